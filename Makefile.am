@@ -1,0 +1,23 @@
+# One make for the whole tree. Each folder's local.mk adds to the lists below.
+ACLOCAL_AMFLAGS = -I m4
+
+AM_CPPFLAGS = -D_GNU_SOURCE -I$(top_srcdir)/lib
+BASE_CFLAGS = -std=c11 -pthread -Wall -Wextra -Wshadow -Wformat=2 -Wundef
+AM_CFLAGS = $(BASE_CFLAGS) -Wmissing-prototypes -Wstrict-prototypes $(STRICT_CFLAGS)
+
+bin_PROGRAMS =
+check_LTLIBRARIES =
+check_PROGRAMS =
+dist_man_MANS =
+driver_LTLIBRARIES =
+noinst_PROGRAMS =
+CLEANFILES =
+EXTRA_DIST = README.md scripts
+TESTS =
+
+include lib/local.mk
+include drivers/local.mk
+include admin/local.mk
+include tests/local.mk
+include examples/local.mk
+include man/local.mk

@@ -1,0 +1,1 @@
+include admin/poolctl/local.mk

@@ -1,0 +1,34 @@
+driver_cppflags = $(AM_CPPFLAGS) -I$(top_srcdir)/drivers
+driver_cflags = $(AM_CFLAGS) -fvisibility=hidden -fno-plt
+driver_ldflags = -module -avoid-version -shared -export-symbols-regex '^pool_driver_init$$'
+driver_cache = drivers/cache.c drivers/cache.h
+
+# Other schemes that a driver answers to, as LINK:DRIVER.
+driver_links =
+
+if WITH_SQLITE
+include drivers/sqlite/local.mk
+driver_links += sqlite3:sqlite
+endif
+
+if WITH_MYSQL
+include drivers/mysql/local.mk
+driver_links += mariadb:mysql
+endif
+
+link_drivers = for link in $(driver_links); do \
+		rm -f "$$dir/$${link%:*}.so" && $(LN_S) "$${link\#*:}.so" "$$dir/$${link%:*}.so" || exit; \
+	done
+
+all-local: $(driver_LTLIBRARIES)
+	$(AM_V_at)dir=drivers/.libs; $(link_drivers)
+
+# dlopen() needs no libtool archives.
+install-data-hook:
+	dir="$(DESTDIR)$(driverdir)"; $(link_drivers)
+	for archive in $(driver_LTLIBRARIES); do rm -f "$(DESTDIR)$(driverdir)/$${archive##*/}"; done
+
+uninstall-hook:
+	for link in $(driver_links); do \
+		rm -f "$(DESTDIR)$(driverdir)/$${link%:*}.so" "$(DESTDIR)$(driverdir)/$${link#*:}.so"; \
+	done

@@ -1,0 +1,22 @@
+test_cppflags = $(AM_CPPFLAGS) -I$(top_srcdir)/tests $(CRITERION_CFLAGS) \
+	-DSOURCE_DIR='"$(abs_top_srcdir)"' -DBUILD_DIR='"$(abs_top_builddir)"'
+test_cflags = $(BASE_CFLAGS)
+test_ldadd = tests/libsupport.la libpool.la $(CRITERION_LIBS)
+test_ldflags = -no-install
+
+AM_TESTS_ENVIRONMENT = export LIBPOOL_DRIVER_DIR='$(abs_top_builddir)/drivers/.libs';
+
+if WITH_CRITERION
+check_LTLIBRARIES += tests/libsupport.la
+tests_libsupport_la_SOURCES = \
+	tests/support/support.c tests/support/support.h
+tests_libsupport_la_CPPFLAGS = $(test_cppflags)
+tests_libsupport_la_CFLAGS = $(test_cflags)
+
+include tests/lib/local.mk
+include tests/sqlite/local.mk
+include tests/mysql/local.mk
+include tests/sql/local.mk
+include tests/admin/local.mk
+include tests/poolctl/local.mk
+endif
