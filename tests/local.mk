@@ -9,6 +9,8 @@ AM_TESTS_ENVIRONMENT = export LIBPOOL_DRIVER_DIR='$(abs_top_builddir)/drivers/.l
 if WITH_CRITERION
 check_LTLIBRARIES += tests/libsupport.la
 tests_libsupport_la_SOURCES = \
+	tests/support/relay.c tests/support/relay.h \
+	tests/support/server.c tests/support/server.h \
 	tests/support/support.c tests/support/support.h
 tests_libsupport_la_CPPFLAGS = $(test_cppflags)
 tests_libsupport_la_CFLAGS = $(test_cflags)
