@@ -1,0 +1,46 @@
+/* One command being carried out, and the functions that do so. */
+#ifndef LIBPOOL_CALL_H
+#define LIBPOOL_CALL_H
+
+#include "control.h"
+#include "json_write.h"
+
+typedef enum {
+    ARGUMENT_OPTIONS,
+    ARGUMENT_MAXIMUM_POOL_SIZE,
+    ARGUMENT_MINIMUM_IDLE,
+    ARGUMENT_FOR,
+    ARGUMENT_DRAIN,
+    ARGUMENT_CONNECTION,
+    ARGUMENT_USES,
+    ARGUMENT_COUNT
+} argument_id_t;
+
+typedef struct {
+    pool_list_t chosen; /* the pool that was named, else all */
+    pool_t *pool;       /* for a command on one pool */
+
+    pool_config_t *changes;          /* the arguments that are options */
+    int64_t numbers[ARGUMENT_COUNT]; /* the others, or CONTROL_UNSET; durations in milliseconds */
+
+    json_out_t result;
+    const char *code; /* of a failure; if NULL, bad_argument for POOL_CONFIG, else the status's name */
+} call_t;
+
+/* Fills the result, or fails with the thread's last error set. */
+typedef pool_status_t command_fn(call_t *call);
+
+/* inspect.c */
+command_fn command_list, command_metrics, command_config, command_connections, command_events;
+/* steering.c */
+command_fn command_set, command_reload, command_resize, command_suspend, command_resume, command_soft_evict,
+    command_switchover, command_abort;
+/* prometheus.c */
+command_fn command_prometheus;
+
+static inline void put_state(json_out_t object, bool suspended)
+{
+    put_text(object, "state", suspended ? "suspended" : "running");
+}
+
+#endif

@@ -1,0 +1,276 @@
+/* The table of commands, which drives dispatch, the checking of arguments, and help. */
+#include "commands.h"
+
+#include "json_options.h"
+#include "json_read.h"
+#include "parse.h"
+#include "text.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+static const struct {
+    const char *name;
+    enum { TAKES_OPTIONS, TAKES_OPTION_VALUE, TAKES_DURATION, TAKES_COUNT } kind;
+} arguments[ARGUMENT_COUNT] = {
+    [ARGUMENT_OPTIONS] = {"options", TAKES_OPTIONS},
+    [ARGUMENT_MAXIMUM_POOL_SIZE] = {"maximum_pool_size", TAKES_OPTION_VALUE},
+    [ARGUMENT_MINIMUM_IDLE] = {"minimum_idle", TAKES_OPTION_VALUE},
+    [ARGUMENT_FOR] = {"for", TAKES_DURATION},
+    [ARGUMENT_DRAIN] = {"drain", TAKES_DURATION},
+    [ARGUMENT_CONNECTION] = {"connection", TAKES_COUNT},
+    [ARGUMENT_USES] = {"uses", TAKES_COUNT},
+};
+
+#define WITH(argument) (1u << ARGUMENT_##argument)
+
+typedef struct {
+    const char *name;
+    command_fn *run;
+    enum { ALL_POOLS, ONE_POOL } scope;
+    unsigned takes, needs_one_of;
+    const char *summary;
+} command_t;
+
+static command_fn command_help;
+
+static const command_t commands[] = {
+    {"help", command_help, ALL_POOLS, 0, 0, "List the commands and their arguments"},
+    {"list", command_list, ALL_POOLS, 0, 0, "Name the process and its pools"},
+    {"metrics", command_metrics, ONE_POOL, 0, 0, "Show counts and recent timings"},
+    {"config", command_config, ONE_POOL, 0, 0, "Show every option"},
+    {"set", command_set, ONE_POOL, WITH(OPTIONS), WITH(OPTIONS), "Change options, all or none"},
+    {"reload", command_reload, ONE_POOL, 0, 0, "Apply the configuration file again"},
+    {"resize", command_resize, ONE_POOL, WITH(MAXIMUM_POOL_SIZE) | WITH(MINIMUM_IDLE),
+     WITH(MAXIMUM_POOL_SIZE) | WITH(MINIMUM_IDLE), "Change the number of connections"},
+    {"suspend", command_suspend, ONE_POOL, WITH(FOR) | WITH(DRAIN), 0, "Stop lending and opening connections"},
+    {"resume", command_resume, ONE_POOL, 0, 0, "Lend again"},
+    {"soft_evict", command_soft_evict, ONE_POOL, 0, 0, "Close idle connections now, and lent ones on their return"},
+    {"switchover", command_switchover, ONE_POOL, WITH(OPTIONS) | WITH(DRAIN), 0,
+     "Move to another database or login while borrowers wait"},
+    {"connections", command_connections, ONE_POOL, 0, 0, "Show each connection and who holds it"},
+    {"abort", command_abort, ONE_POOL, WITH(CONNECTION) | WITH(USES), WITH(CONNECTION),
+     "Cut a connection and free its place"},
+    {"events", command_events, ONE_POOL, 0, 0, "Show recent changes, failures and leaks"},
+    {"prometheus", command_prometheus, ALL_POOLS, 0, 0, "Give the metrics of every pool as Prometheus text"},
+    {0},
+};
+
+static pool_status_t command_help(call_t *call)
+{
+    json_out_t list = put_array(call->result, "commands");
+    for (const command_t *command = commands; command->name; command++) {
+        json_out_t entry = put_object(list, NULL);
+        put_text(entry, "command", command->name);
+        put_text(entry, "summary", command->summary);
+        json_out_t names = put_array(entry, "arguments");
+        for (argument_id_t id = 0; id < ARGUMENT_COUNT; id++)
+            if (command->takes & 1u << id)
+                put_text(names, NULL, arguments[id].name);
+    }
+    return POOL_OK;
+}
+
+/* Names for a message; those that do not fit are left off. */
+typedef struct {
+    char text[ERROR_MESSAGE_SIZE / 2];
+} names_t;
+
+static void add_name(names_t *names, const char *separator, const char *name)
+{
+    size_t used = strlen(names->text), room = sizeof names->text - used;
+    if ((size_t)snprintf(names->text + used, room, "%s%s", used ? separator : "", name) >= room)
+        memcpy(names->text + sizeof names->text - sizeof "...", "...", sizeof "...");
+}
+
+static const char *argument_names(names_t *names, unsigned set, const char *separator)
+{
+    for (argument_id_t id = 0; id < ARGUMENT_COUNT; id++)
+        if (set & 1u << id)
+            add_name(names, separator, arguments[id].name);
+    return set ? names->text : "none";
+}
+
+const cJSON *request_member(const cJSON *request, const char *name)
+{
+    const cJSON *member = request->child;
+    while (member && !names_match(member->string, name))
+        member = member->next;
+    return member;
+}
+
+static bool is_envelope(const char *name)
+{
+    return names_match(name, "command") || names_match(name, "pool") || names_match(name, "id");
+}
+
+static pool_status_t find_command(const cJSON *request, call_t *call, const command_t **found)
+{
+    call->code = "bad_request";
+    for (const cJSON *member = request->child; member; member = member->next)
+        if (is_envelope(member->string) && request_member(request, member->string) != member)
+            return fail(POOL_MISUSE, "\"%.80s\" is given twice", member->string);
+    const char *name = cJSON_GetStringValue(request_member(request, "command"));
+    if (!name)
+        return fail(POOL_MISUSE, "a request needs \"command\", a string, as in {\"command\":\"help\"}");
+
+    suggestion_t suggestion = {.typed = name};
+    for (const command_t *command = commands; command->name; command++) {
+        if (names_match(name, command->name)) {
+            *found = command;
+            call->code = NULL;
+            return POOL_OK;
+        }
+        suggestion_offer(&suggestion, command->name);
+    }
+    call->code = "unknown_command";
+    return fail(POOL_MISUSE, "no command \"%.80s\"; the nearest is %s", name,
+                suggestion.nearest ? suggestion.nearest : "help");
+}
+
+static pool_status_t read_argument(call_t *call, argument_id_t id, const cJSON *value)
+{
+    const char *name = arguments[id].name;
+    char digits[JSON_DIGITS_SIZE];
+    const char *text = json_scalar(value, digits);
+    switch (arguments[id].kind) {
+    case TAKES_OPTIONS:
+        if (cJSON_IsObject(value))
+            return options_from_json(call->changes, value);
+        return fail(POOL_CONFIG, "%s must be an object, such as {\"connection_timeout\":\"5s\"}", name);
+    case TAKES_OPTION_VALUE:
+        return option_from_json(call->changes, option_lookup(name), value);
+    case TAKES_DURATION:
+        if (text && parse_duration(text, &call->numbers[id]) && call->numbers[id] >= 0)
+            return POOL_OK;
+        return fail(POOL_CONFIG, "%s must be a duration from 0 to ten years: milliseconds, or such as \"1.5s\"", name);
+    case TAKES_COUNT:
+        break;
+    }
+    if (text && parse_count(text, &call->numbers[id]) && call->numbers[id] >= 0)
+        return POOL_OK;
+    return fail(POOL_CONFIG, "%s must be a whole number, 0 or more", name);
+}
+
+/* ARGUMENT_COUNT if there is none. An option's alias will do. */
+static argument_id_t find_argument(const char *name)
+{
+    option_id_t option = option_lookup(name);
+    argument_id_t id = 0;
+    while (id < ARGUMENT_COUNT && !names_match(option < OPTION_COUNT ? options[option].name : name, arguments[id].name))
+        id++;
+    return id;
+}
+
+static pool_status_t read_arguments(const cJSON *request, const command_t *command, call_t *call)
+{
+    for (argument_id_t id = 0; id < ARGUMENT_COUNT; id++)
+        call->numbers[id] = CONTROL_UNSET;
+    names_t names = {0};
+    unsigned seen = 0, given = 0;
+    for (const cJSON *member = request->child; member; member = member->next) {
+        if (is_envelope(member->string))
+            continue;
+        argument_id_t id = find_argument(member->string);
+        if (!(command->takes & 1u << id))
+            return fail(POOL_CONFIG, "%s has no argument \"%.80s\"; it takes %s", command->name, member->string,
+                        argument_names(&names, command->takes, ", "));
+        if (seen & 1u << id)
+            return fail(POOL_CONFIG, "%s is given twice", arguments[id].name);
+        seen |= 1u << id;
+        if (cJSON_IsNull(member))
+            continue;
+        given |= 1u << id;
+        pool_status_t status = read_argument(call, id, member);
+        if (status != POOL_OK)
+            return status;
+    }
+    if (command->needs_one_of && !(given & command->needs_one_of))
+        return fail(POOL_CONFIG, "%s needs %s", command->name, argument_names(&names, command->needs_one_of, " or "));
+    return POOL_OK;
+}
+
+/* A name that is not UTF-8 also answers to the form in which replies show it. */
+static pool_status_t find_pool(const pool_list_t *all, const char *name, pool_t ***found)
+{
+    for (size_t i = 0; i < all->count; i++) {
+        const char *own = control_name(all->pools[i]);
+        if (strcmp(own, name) == 0) {
+            *found = &all->pools[i];
+            break;
+        }
+        if (own[utf8_span(own)]) {
+            char *shown = utf8_repair(own, "\\");
+            if (!shown)
+                return fail_no_memory();
+            if (strcmp(shown, name) == 0)
+                *found = &all->pools[i];
+            free(shown);
+        }
+    }
+    return POOL_OK;
+}
+
+static pool_status_t fail_unknown_pool(call_t *call, const pool_list_t *all, const char *name)
+{
+    call->code = "unknown_pool";
+    names_t names = {0};
+    for (size_t i = 0; i < all->count; i++)
+        add_name(&names, ", ", control_name(all->pools[i]));
+    if (all->count == 0)
+        return fail(POOL_MISUSE, "this process has no open pool");
+    if (!name)
+        return fail(POOL_MISUSE, "say which with \"pool\"; there are: %s", names.text);
+    return fail(POOL_MISUSE, "no pool \"%.200s\"; there %s: %s", name, all->count == 1 ? "is" : "are", names.text);
+}
+
+static pool_status_t choose_pools(const cJSON *request, const command_t *command, const pool_list_t *all, call_t *call)
+{
+    const cJSON *named = request_member(request, "pool");
+    const char *name = cJSON_GetStringValue(named);
+    if (named && !name && !cJSON_IsNull(named))
+        return fail(POOL_CONFIG, "pool must be a string");
+    call->chosen = *all;
+    if (name) {
+        call->chosen = (pool_list_t){.count = 1};
+        pool_status_t status = find_pool(all, name, &call->chosen.pools);
+        if (status != POOL_OK)
+            return status;
+        if (!call->chosen.pools)
+            return fail_unknown_pool(call, all, name);
+    }
+    if (command->scope == ALL_POOLS)
+        return POOL_OK;
+    if (call->chosen.count != 1)
+        return fail_unknown_pool(call, all, NULL);
+    call->pool = call->chosen.pools[0];
+    return POOL_OK;
+}
+
+static pool_status_t run_on_pools(const cJSON *request, const command_t *command, call_t *call)
+{
+    pool_list_t all;
+    pool_status_t status = control_list(&all);
+    if (status != POOL_OK)
+        return status;
+    status = choose_pools(request, command, &all, call);
+    if (status == POOL_OK)
+        status = command->run(call);
+    control_list_free(&all);
+    return status;
+}
+
+pool_status_t command_run(const cJSON *request, call_t *call)
+{
+    const command_t *command = NULL;
+    pool_status_t status = find_command(request, call, &command);
+    if (!command)
+        return status;
+    call->changes = pool_config_new();
+    status = call->changes ? read_arguments(request, command, call) : fail_no_memory();
+    if (status == POOL_OK)
+        status = run_on_pools(request, command, call);
+    pool_config_free(call->changes);
+    return status;
+}

@@ -1,0 +1,125 @@
+/* The commands that only look at pools. */
+#include "call.h"
+#include "json_options.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <unistd.h>
+
+static void put_identity(json_out_t object, const pool_t *pool, const metrics_t *metrics)
+{
+    put_text(object, "pool", control_name(pool));
+    put_text(object, "driver", control_driver(pool));
+    put_state(object, metrics->suspended);
+}
+
+pool_status_t command_list(call_t *call)
+{
+    put_integer(call->result, "pid", getpid());
+    put_text(call->result, "program", program_invocation_short_name);
+    put_text(call->result, "version", pool_version());
+    json_out_t list = put_array(call->result, "pools");
+    for (size_t i = 0; i < call->chosen.count; i++) {
+        metrics_t metrics;
+        control_metrics(call->chosen.pools[i], &metrics);
+        put_identity(put_object(list, NULL), call->chosen.pools[i], &metrics);
+    }
+    return POOL_OK;
+}
+
+static void put_timing(json_out_t parent, const char *key, const timing_report_t *timing)
+{
+    json_out_t object = put_object(parent, key);
+    put_count(object, "count", timing->recent.count);
+    put_milliseconds(object, "p50", timing->recent.p50);
+    put_milliseconds(object, "p99", timing->recent.p99);
+    put_milliseconds(object, "max", timing->recent.max);
+}
+
+pool_status_t command_metrics(call_t *call)
+{
+    json_out_t result = call->result;
+    metrics_t metrics;
+    control_metrics(call->pool, &metrics);
+    put_identity(result, call->pool, &metrics);
+#define PUT_FIELD(member, is_counter, meaning) put_count(result, #member, metrics.stats.member);
+    STATS_FIELDS(PUT_FIELD)
+    put_integer(result, "maximum_pool_size", metrics.maximum_pool_size);
+    put_integer(result, "minimum_idle", metrics.minimum_idle);
+    put_milliseconds(result, "oldest_wait_ms", metrics.oldest_wait);
+    json_out_t closed_by = put_object(result, "closed_by");
+    for (close_reason_t reason = 0; reason < CLOSE_REASON_COUNT; reason++)
+        put_count(closed_by, close_reason_name(reason), metrics.closed_by[reason]);
+    put_timing(result, "wait_ms", &metrics.timings[TIMING_WAIT]);
+    put_timing(result, "hold_ms", &metrics.timings[TIMING_HOLD]);
+    put_timing(result, "connect_ms", &metrics.timings[TIMING_CONNECT]);
+    put_text(result, "last_error", *metrics.last_error ? metrics.last_error : NULL);
+    return POOL_OK;
+}
+
+pool_status_t command_config(call_t *call)
+{
+    return put_options(call->result, call->pool, NULL);
+}
+
+/* Null if the thread has ended. */
+static void put_thread_name(json_out_t object, pid_t thread)
+{
+    char path[64], name[64];
+    snprintf(path, sizeof path, "/proc/self/task/%d/comm", (int)thread);
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    ssize_t size = 0;
+    if (fd >= 0) {
+        size = read(fd, name, sizeof name);
+        close(fd);
+    }
+    if (size > 0)
+        name[size - 1] = '\0';
+    put_text(object, "thread_name", size > 0 ? name : NULL);
+}
+
+static void put_connection(void *list, const connection_report_t *connection)
+{
+    json_out_t object = put_object(*(json_out_t *)list, NULL);
+    put_count(object, "connection", connection->number);
+    put_text(object, "state", connection->state);
+    put_text(object, "host", connection->host);
+    put_count(object, "server_id", connection->server_id);
+    put_milliseconds(object, "age_ms", connection->age);
+    put_count(object, "uses", connection->uses);
+    if (!connection->lent)
+        return;
+    put_milliseconds(object, "held_ms", connection->held);
+    put_text(object, "site", connection->site);
+    put_integer(object, "thread", connection->thread);
+    put_thread_name(object, connection->thread);
+    put_boolean(object, "in_transaction", connection->in_transaction);
+    put_sql(object, "sql", connection->sql);
+}
+
+pool_status_t command_connections(call_t *call)
+{
+    json_out_t list = put_array(call->result, "connections");
+    control_connections(call->pool, put_connection, &list);
+    return POOL_OK;
+}
+
+static void put_event(void *list, const event_report_t *event)
+{
+    json_out_t object = put_object(*(json_out_t *)list, NULL);
+    put_time(object, "time", event->time);
+    put_text(object, "kind", event->kind);
+    put_text(object, "message", event->message);
+    put_count(object, "count", event->count);
+    if (event->by_actor) {
+        put_integer(object, "pid", event->pid);
+        put_count(object, "uid", event->uid);
+    }
+}
+
+pool_status_t command_events(call_t *call)
+{
+    json_out_t list = put_array(call->result, "events");
+    return control_events(call->pool, put_event, &list);
+}

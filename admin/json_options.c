@@ -1,0 +1,85 @@
+/* Options as the members of a JSON object, in both directions. */
+#include "json_options.h"
+
+#include "control.h"
+#include "json_read.h"
+#include "text.h"
+
+#include <stdlib.h>
+
+pool_status_t option_from_json(pool_config_t *config, option_id_t id, const cJSON *value)
+{
+    if (cJSON_IsNull(value))
+        return config_change(config, id, NULL);
+    char digits[JSON_DIGITS_SIZE];
+    bool verbatim = options[id].kind == KIND_TEXT || options[id].kind == KIND_SECRET;
+    const char *text = verbatim ? value->valuestring : json_scalar(value, digits);
+    if (!text)
+        return fail(POOL_CONFIG, "%s must be %s", options[id].name,
+                    verbatim ? "a string" : "a single value, not an object or an array");
+    return config_change(config, id, text);
+}
+
+pool_status_t options_from_json(pool_config_t *config, const cJSON *object)
+{
+    const char *spelt[OPTION_COUNT] = {0};
+    for (const cJSON *member = object->child; member; member = member->next) {
+        option_id_t id;
+        pool_status_t status = option_find(member->string, &id);
+        if (status != POOL_OK)
+            return status;
+        if (spelt[id])
+            return fail(POOL_CONFIG, "%s is given twice, as \"%s\" and \"%s\"", options[id].name, spelt[id],
+                        member->string);
+        spelt[id] = member->string;
+        status = option_from_json(config, id, member);
+        if (status != POOL_OK)
+            return status;
+    }
+    return POOL_OK;
+}
+
+void put_sql(json_out_t object, const char *key, const char *sql)
+{
+    char *shown = sql ? sql_without_passwords(sql) : NULL;
+    *object.incomplete |= sql && !shown;
+    put_text(object, key, shown);
+    free(shown);
+}
+
+static void put_option(json_out_t object, option_id_t id, const option_value_t *value)
+{
+    const option_t *option = &options[id];
+    switch (option->kind) {
+    case KIND_TEXT:
+    case KIND_SECRET:
+        if (id == OPTION_CONNECTION_INIT_SQL || id == OPTION_CONNECTION_TEST_QUERY)
+            put_sql(object, option->name, value->text);
+        else
+            put_text(object, option->name, value->text);
+        break;
+    case KIND_COUNT:
+    case KIND_DURATION:
+        put_integer(object, option->name, value->number);
+        break;
+    case KIND_BOOLEAN:
+        put_boolean(object, option->name, value->number);
+        break;
+    case KIND_CHOICE:
+        put_text(object, option->name, option->choices[value->number]);
+        break;
+    }
+}
+
+pool_status_t put_options(json_out_t object, pool_t *pool, const pool_config_t *wanted)
+{
+    pool_config_t *config;
+    pool_status_t status = control_config(pool, &config);
+    if (status != POOL_OK)
+        return status;
+    for (option_id_t id = 0; id < OPTION_COUNT; id++)
+        if (!wanted || wanted->values[id].state != VALUE_UNSET)
+            put_option(object, id, &config->values[id]);
+    pool_config_free(config);
+    return POOL_OK;
+}

@@ -1,0 +1,17 @@
+/* Options as the members of a JSON object, in both directions. */
+#ifndef LIBPOOL_JSON_OPTIONS_H
+#define LIBPOOL_JSON_OPTIONS_H
+
+#include "json_write.h"
+#include "options.h"
+
+/* These take values from json_read(). A null asks for the default. */
+pool_status_t option_from_json(pool_config_t *config, option_id_t id, const cJSON *value);
+pool_status_t options_from_json(pool_config_t *config, const cJSON *object);
+
+/* Puts the pool's present value of each option that `wanted` has, or of all if it is NULL. */
+pool_status_t put_options(json_out_t object, pool_t *pool, const pool_config_t *wanted);
+/* Puts `sql` as far as it can hold no password. NULL gives null. */
+void put_sql(json_out_t object, const char *key, const char *sql);
+
+#endif

@@ -1,0 +1,181 @@
+/* Metrics in Prometheus's text format, under HikariCP's names. */
+#include "call.h"
+#include "clock.h"
+#include "text.h"
+
+#include <inttypes.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+typedef struct {
+    char *label; /* the pool's name, escaped */
+    metrics_t metrics;
+} sample_t;
+
+typedef struct {
+    FILE *out;
+    bool failed;
+    const sample_t *first, *end;
+    char family[64];
+} page_t;
+
+PRINTF_LIKE(2, 3) static void print(page_t *page, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    page->failed |= vfprintf(page->out, format, args) < 0;
+    va_end(args);
+}
+
+static void begin_family(page_t *page, const char *name, const char *type, const char *help)
+{
+    snprintf(page->family, sizeof page->family, "libpool_%s%s", name, strcmp(type, "counter") == 0 ? "_total" : "");
+    print(page, "# HELP %s %s.\n# TYPE %s %s\n", page->family, help, page->family, type);
+}
+
+/* The family's name and the pool's label. The caller closes the brace. */
+static void begin_line(page_t *page, const sample_t *sample, const char *suffix)
+{
+    print(page, "%s%s{pool=\"%s\"", page->family, suffix, sample->label);
+}
+
+static void print_count(page_t *page, const sample_t *sample, const char *suffix, uint64_t count)
+{
+    begin_line(page, sample, suffix);
+    print(page, "} %" PRIu64 "\n", count);
+}
+
+static void print_seconds(page_t *page, const sample_t *sample, const char *suffix, int64_t microseconds)
+{
+    char digits[DECIMAL_SIZE];
+    begin_line(page, sample, suffix);
+    print(page, "} %s\n", decimal(digits, microseconds, SECOND / MICROSECOND));
+}
+
+#define FOR_EACH_SAMPLE(page) for (const sample_t *sample = (page)->first; sample < (page)->end; sample++)
+
+#define PRINT_FAMILY(page, name, type, help, member) \
+    begin_family(page, name, type, help);            \
+    FOR_EACH_SAMPLE (page)                           \
+        print_count(page, sample, "", (uint64_t)sample->metrics.member);
+
+static const char *hikari_name(const char *name)
+{
+    static const char *const renamed[][2] = {{"connections_total", "connections"},
+                                             {"connections_waiting", "connections_pending"},
+                                             {"connections_timeouts", "connections_timeout"}};
+    for (size_t i = 0; i < sizeof renamed / sizeof *renamed; i++)
+        if (strcmp(name, renamed[i][0]) == 0)
+            return renamed[i][1];
+    return name;
+}
+
+static void print_counts(page_t *page)
+{
+#define PRINT_FIELD(member, is_counter, meaning) \
+    PRINT_FAMILY(page, hikari_name("connections_" #member), (is_counter) ? "counter" : "gauge", meaning, stats.member)
+    STATS_FIELDS(PRINT_FIELD)
+    PRINT_FAMILY(page, "connections_max", "gauge", "The option maximum_pool_size", maximum_pool_size)
+    PRINT_FAMILY(page, "connections_min", "gauge", "The option minimum_idle", minimum_idle)
+    PRINT_FAMILY(page, "suspended", "gauge", "1 while the pool is suspended, else 0", suspended)
+
+    begin_family(page, "connections_oldest_wait_seconds", "gauge",
+                 "How long the first borrower in the queue has waited");
+    FOR_EACH_SAMPLE (page)
+        print_seconds(page, sample, "", sample->metrics.oldest_wait / MICROSECOND);
+
+    begin_family(page, "connections_closed_by", "counter", "Connections closed, by reason");
+    FOR_EACH_SAMPLE (page) {
+        for (close_reason_t reason = 0; reason < CLOSE_REASON_COUNT; reason++) {
+            begin_line(page, sample, "");
+            print(page, ",reason=\"%s\"} %" PRIu64 "\n", close_reason_name(reason), sample->metrics.closed_by[reason]);
+        }
+    }
+}
+
+/* Each bucket is a series to store, so only 1, 2.5 and 5 times a power of ten are shown. */
+static bool is_shown(int64_t bound)
+{
+    if (bound < 10 * MICROSECOND || bound > 100 * SECOND)
+        return false;
+    while (bound % 10 == 0)
+        bound /= 10;
+    return bound == 1 || bound == 25 || bound == 5;
+}
+
+static void print_histogram(page_t *page, timing_id_t id, const char *name, const char *help)
+{
+    begin_family(page, name, "histogram", help);
+    FOR_EACH_SAMPLE (page) {
+        const timing_report_t *timing = &sample->metrics.timings[id];
+        uint64_t so_far = 0;
+        for (size_t bucket = 0; bucket < TIMING_BUCKETS; bucket++) {
+            so_far += timing->ever.buckets[bucket];
+            int64_t bound = timing_bucket_bound(bucket);
+            if (bound != INT64_MAX && !is_shown(bound))
+                continue;
+            char digits[DECIMAL_SIZE];
+            begin_line(page, sample, "_bucket");
+            print(page, ",le=\"%s\"} %" PRIu64 "\n", bound == INT64_MAX ? "+Inf" : decimal(digits, bound, SECOND),
+                  so_far);
+        }
+        print_seconds(page, sample, "_sum", timing->ever.sum_us);
+        print_count(page, sample, "_count", so_far);
+    }
+}
+
+/* NULL if out of memory. */
+static char *print_page(const sample_t *samples, size_t count)
+{
+    char *text = NULL;
+    size_t size;
+    page_t page = {.out = open_memstream(&text, &size), .first = samples, .end = samples + count};
+    if (!page.out)
+        return NULL;
+    print_counts(&page);
+    print_histogram(&page, TIMING_WAIT, "connections_acquire_seconds", "Time taken to borrow a connection");
+    print_histogram(&page, TIMING_HOLD, "connections_usage_seconds", "Time for which a connection was on loan");
+    print_histogram(&page, TIMING_CONNECT, "connections_creation_seconds", "Time taken to open a connection");
+    if (fclose(page.out) == 0 && !page.failed)
+        return text;
+    free(text);
+    return NULL;
+}
+
+static char *label_value(const char *name)
+{
+    char *valid = utf8_repair(name, "\\");
+    char *label = valid ? malloc(2 * strlen(valid) + 1) : NULL;
+    if (label) {
+        char *end = label;
+        for (const char *at = valid; *at; at++) {
+            if (strchr("\\\"\n", *at))
+                *end++ = '\\';
+            *end++ = (char)(*at == '\n' ? 'n' : *at);
+        }
+        *end = '\0';
+    }
+    free(valid);
+    return label;
+}
+
+pool_status_t command_prometheus(call_t *call)
+{
+    size_t count = call->chosen.count, taken = 0;
+    sample_t *samples = calloc(count + 1, sizeof *samples);
+    if (!samples)
+        return fail_no_memory();
+    for (; taken < count && (samples[taken].label = label_value(control_name(call->chosen.pools[taken]))); taken++)
+        control_metrics(call->chosen.pools[taken], &samples[taken].metrics);
+    char *text = taken == count ? print_page(samples, count) : NULL;
+    while (taken)
+        free(samples[--taken].label);
+    free(samples);
+    if (!text)
+        return fail_no_memory();
+    put_text(call->result, "text", text);
+    free(text);
+    return POOL_OK;
+}

@@ -1,0 +1,104 @@
+/* From the text of a request to the text of its reply. */
+#include "request.h"
+
+#include "commands.h"
+#include "json_read.h"
+
+#include <string.h>
+#include <unistd.h>
+
+static json_out_t begin_reply(bool ok, const cJSON *id, bool *incomplete)
+{
+    json_out_t reply = {cJSON_CreateObject(), incomplete};
+    put_boolean(reply, "ok", ok);
+    if (id)
+        put_item(reply, "id", cJSON_Duplicate(id, true));
+    return reply;
+}
+
+static char *end_reply(json_out_t reply)
+{
+    char *line = *reply.incomplete ? NULL : json_print(reply.node);
+    cJSON_Delete(reply.node);
+    return line;
+}
+
+static char *refusal(const cJSON *id, const char *code, const char *message)
+{
+    bool incomplete = false;
+    json_out_t reply = begin_reply(false, id, &incomplete);
+    json_out_t error = put_object(reply, "error");
+    put_text(error, "code", code);
+    put_text(error, "message", message);
+    return end_reply(reply);
+}
+
+char *reply_with_failure(pool_status_t status)
+{
+    return refusal(NULL, pool_status_name(status), pool_errmsg());
+}
+
+char *reply_to_bad_frame(frame_t frame)
+{
+    switch (frame) {
+    case FRAME_TOO_LONG:
+        return refusal(NULL, "too_large", "a request may have at most 64 KiB");
+    case FRAME_TOO_DEEP:
+        return refusal(NULL, "too_large", "a request may be nested at most 32 levels deep");
+    case FRAME_CUT_SHORT:
+        return refusal(NULL, "bad_request", "the request is incomplete: a quote or a bracket is not closed");
+    default:
+        return refusal(NULL, "bad_request", "a request is one JSON object, such as {\"command\":\"help\"}");
+    }
+}
+
+static char *answer(const cJSON *request, actor_t *actor)
+{
+    const cJSON *id = request_member(request, "id");
+    bool incomplete = false;
+    json_out_t reply = begin_reply(true, id, &incomplete);
+    call_t call = {.result = put_object(reply, "result")};
+
+    control_act_as(actor);
+    pool_status_t status = incomplete ? fail_no_memory() : command_run(request, &call);
+    control_act_as(NULL);
+
+    if (status != POOL_OK) {
+        cJSON_Delete(reply.node);
+        const char *code = status == POOL_CONFIG ? "bad_argument" : pool_status_name(status);
+        return refusal(id, call.code ? call.code : code, pool_errmsg());
+    }
+    char *line = end_reply(reply);
+    return line ? line
+                : refusal(id, pool_status_name(POOL_NOMEM), "the command ran, but there is no memory for its result");
+}
+
+char *reply_to_request(const char *text, size_t size, actor_t *actor)
+{
+    cJSON *request;
+    pool_status_t status = json_read(text, size, &request);
+    if (status == POOL_OVERLOADED)
+        return reply_to_bad_frame(FRAME_TOO_DEEP);
+    if (status != POOL_OK)
+        return status == POOL_CONFIG ? refusal(NULL, "bad_request", pool_errmsg()) : reply_with_failure(status);
+    char *line = cJSON_IsObject(request) ? answer(request, actor) : reply_to_bad_frame(FRAME_GARBAGE);
+    json_free(request);
+    return line;
+}
+
+char *pool_admin_execute(const char *request)
+{
+    /* A refusal is in the reply, so the caller's last failure is not this call's to change. */
+    pool_error_t before;
+    error_last(&before);
+    actor_t self = {.pid = getpid(), .uid = geteuid()};
+    size_t size = request ? strnlen(request, REQUEST_MAX_BYTES + 1) : 0;
+    char *line = size == 0                  ? reply_to_bad_frame(FRAME_GARBAGE)
+                 : size > REQUEST_MAX_BYTES ? reply_to_bad_frame(FRAME_TOO_LONG)
+                                            : reply_to_request(request, size, &self);
+    if (line)
+        error_raise(&before);
+    else
+        fail_no_memory();
+    return line;
+}
