@@ -1,0 +1,21 @@
+driver_LTLIBRARIES += drivers/sqlite.la
+dist_man_MANS += man/pool-sqlite.7
+
+drivers_sqlite_la_SOURCES = $(driver_cache) \
+	drivers/sqlite/driver.c \
+	drivers/sqlite/effects.c drivers/sqlite/effects.h \
+	drivers/sqlite/errors.c drivers/sqlite/errors.h \
+	drivers/sqlite/execute.c drivers/sqlite/execute.h \
+	drivers/sqlite/fork.c drivers/sqlite/fork.h \
+	drivers/sqlite/memory.c drivers/sqlite/memory.h \
+	drivers/sqlite/queue.c drivers/sqlite/queue.h \
+	drivers/sqlite/rows.c drivers/sqlite/rows.h \
+	drivers/sqlite/session.c drivers/sqlite/session.h \
+	drivers/sqlite/statement.c drivers/sqlite/statement.h \
+	drivers/sqlite/target.c drivers/sqlite/target.h \
+	drivers/sqlite/transaction.c drivers/sqlite/transaction.h \
+	drivers/sqlite/waiting.c drivers/sqlite/waiting.h
+drivers_sqlite_la_CPPFLAGS = $(driver_cppflags) $(SQLITE_CFLAGS)
+drivers_sqlite_la_CFLAGS = $(driver_cflags)
+drivers_sqlite_la_LDFLAGS = $(driver_ldflags)
+drivers_sqlite_la_LIBADD = $(SQLITE_LIBS)

@@ -1,0 +1,73 @@
+/* The SQLite driver's table. */
+#include "errors.h"
+#include "execute.h"
+#include "fork.h"
+#include "rows.h"
+#include "transaction.h"
+#include "waiting.h"
+
+static void describe(pool_session_t *session, pool_description_t *description)
+{
+    description->host = database_name(session->target->database);
+}
+
+static void *native(pool_session_t *session)
+{
+    session->exposed = true;
+    return session->db;
+}
+
+/* There is no peer that could have gone away. */
+static pool_status_t ping(pool_session_t *session, pool_error_t *error)
+{
+    return stop_bits(session) & STOP_CUT ? error_from_code(session, SQLITE_INTERRUPT, error) : POOL_OK;
+}
+
+static pool_status_t check_writable(pool_session_t *session, pool_error_t *error)
+{
+    if (session->file_read_only)
+        return REFUSE(error, POOL_READ_ONLY, "%s is read-only", session->target->database->path);
+    return POOL_OK;
+}
+
+static const pool_driver_t driver = {
+    .size = sizeof driver,
+    .version = POOL_DRIVER_VERSION,
+    .flags = POOL_DRIVER_IN_PROCESS,
+    .name = "sqlite",
+    .parameters = target_parameters,
+    .parameter_count = PARAMETER_COUNT,
+    .parameter_size = sizeof(pool_parameter_t),
+    .target_new = target_new,
+    .target_free = target_free,
+    .session_new = session_new,
+    .connect = session_connect,
+    .ready = session_ready,
+    .disconnect = session_disconnect,
+    .session_free = session_free,
+    .describe = describe,
+    .native = native,
+    .state = transaction_state,
+    .ping = ping,
+    .check_writable = check_writable,
+    .reset = session_reset,
+    .begin = transaction_begin,
+    .commit = transaction_commit,
+    .rollback = transaction_rollback,
+    .execute = execute_statement,
+    .script = execute_script,
+    .next = rows_next,
+    .column_name = rows_column_name,
+    .finish = rows_finish,
+    .interrupt = session_interrupt,
+    .recover = session_recover,
+    .cut = session_cut,
+    .abandon = fork_abandon,
+    .target_forked = fork_renew_target,
+};
+
+const pool_driver_t *pool_driver_init(const pool_host_t *host)
+{
+    core = host;
+    return sqlite3_threadsafe() ? &driver : NULL;
+}

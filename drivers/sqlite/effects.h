@@ -1,0 +1,22 @@
+/* Learning from SQLite's hooks what a statement does. */
+#ifndef LIBPOOL_SQLITE_EFFECTS_H
+#define LIBPOOL_SQLITE_EFFECTS_H
+
+#include "session.h"
+
+enum {
+    EFFECT_WRITES = 0x01,
+    EFFECT_BEGINS = 0x02, /* BEGIN or SAVEPOINT */
+    EFFECT_COMMITS = 0x04,
+    EFFECT_CONTROLS = 0x08, /* any statement about transactions */
+    EFFECT_DIRTIES = 0x10,
+    EFFECT_PRAGMA = 0x20,
+    EFFECT_ONLY_ASKS = 0x40 /* although SQLite says that it may write */
+};
+
+void effects_attach(pool_session_t *session);
+void effects_detach(sqlite3 *db);
+/* Of the statement that was just prepared, with the session's `effects` cleared before. */
+unsigned effects_of(const pool_session_t *session, sqlite3_stmt *handle);
+
+#endif

@@ -1,0 +1,98 @@
+/* SQLite's result codes as the pool's errors. */
+#include "errors.h"
+
+#include "clock.h"
+#include "waiting.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+
+const pool_host_t *core;
+
+pool_status_t error_no_memory(pool_error_t *error)
+{
+    return core->fail(error, POOL_NOMEM, "HY001", SQLITE_NOMEM, "out of memory");
+}
+
+static const char *message_for(const pool_session_t *session, int code)
+{
+    bool current = session->db && primary_code(sqlite3_errcode(session->db)) == primary_code(code);
+    return current ? sqlite3_errmsg(session->db) : sqlite3_errstr(code);
+}
+
+static const char *lock_holder(const pool_session_t *session)
+{
+    if (session->last_turn == TURN_HELD_BY_CALLER)
+        return "this thread holds the write lock itself, on another connection of the pool";
+    if (session->last_turn == TURN_HELD_ELSEWHERE)
+        return "another connection of the pool holds the write lock";
+    if (session->patience > 0 && session->open_results > 0)
+        return "a write under open rows cannot wait for other writers; close the rows first, or call pool_begin() "
+               "before the query";
+    return "open rows, a native handle, another pool or another process is in the way";
+}
+
+static pool_status_t error_busy(const pool_session_t *session, int code, pool_error_t *error)
+{
+    int64_t waited_ms = (session->target->busy_timeout - later(session->patience, 0)) / MILLISECOND;
+    return core->fail(error, POOL_BUSY, "40001", code, "database is locked, after %" PRId64 " ms of busy_timeout: %s",
+                      waited_ms, lock_holder(session));
+}
+
+pool_status_t error_from_code(pool_session_t *session, int code, pool_error_t *error)
+{
+    if (stop_bits(session) & STOP_CUT)
+        return core->fail(error, POOL_DISCONNECTED, "08003", SQLITE_INTERRUPT, "the connection was cut");
+    if (stop_bits(session) && primary_code(code) == SQLITE_BUSY)
+        code = SQLITE_INTERRUPT;
+    if (primary_code(code) == SQLITE_NOMEM || code == SQLITE_IOERR_NOMEM)
+        return error_no_memory(error);
+
+    const char *message = message_for(session, code);
+    switch (primary_code(code)) {
+    case SQLITE_BUSY:
+        return error_busy(session, code, error);
+    case SQLITE_CONSTRAINT:
+        return core->fail(error, POOL_CONSTRAINT, "23000", code, "%s", message);
+    case SQLITE_READONLY:
+        return core->fail(error, POOL_READ_ONLY, "25006", code, "%s", message);
+    case SQLITE_INTERRUPT:
+        return core->fail(error, POOL_CANCELLED, "70100", code, "%s", message);
+    default:
+        return core->fail(error, POOL_SQL, "HY000", code, "%s", message);
+    }
+}
+
+/* SQLite says "unable to open database file" whatever the cause. */
+static void explain_unopened(const pool_session_t *session, char *reason, size_t size)
+{
+    const char *path = session->target->database->path;
+    char folder[PATH_MAX];
+    snprintf(folder, sizeof folder, "%.*s", (int)(strrchr(path, '/') - path), path);
+    struct stat info;
+    int number = session->db ? sqlite3_system_errno(session->db) : 0;
+    if (folder[0] && stat(folder, &info) != 0 && errno == ENOENT)
+        snprintf(reason, size, "the folder %s does not exist", folder);
+    else if (number == ENOENT && !session->target->read_only && stat(path, &info) != 0)
+        snprintf(reason, size, "there is no such file, and it cannot be created in %s/", folder);
+    else if (number)
+        snprintf(reason, size, "%s", strerror(number));
+}
+
+pool_status_t error_from_open(pool_session_t *session, int code, pool_error_t *error)
+{
+    if (primary_code(code) == SQLITE_NOMEM)
+        return error_no_memory(error);
+    char reason[PATH_MAX + 64];
+    snprintf(reason, sizeof reason, "%s", message_for(session, code));
+    if (primary_code(code) == SQLITE_CANTOPEN)
+        explain_unopened(session, reason, sizeof reason);
+    else if (code == SQLITE_READONLY_DIRECTORY)
+        snprintf(reason, sizeof reason, "it is in WAL mode, which needs a folder that can be written");
+    return core->fail(error, POOL_CONNECT, "08001", code, "cannot open %s: %s",
+                      database_name(session->target->database), reason);
+}

@@ -1,0 +1,153 @@
+/* Running statements and scripts. */
+#include "execute.h"
+
+#include "effects.h"
+#include "errors.h"
+#include "rows.h"
+#include "waiting.h"
+
+/* Even a deferred BEGIN takes the turn: were another writer let in after its first read, its first
+ * write would fail at once. */
+static pool_status_t admit(pool_session_t *session, unsigned effects, pool_error_t *error)
+{
+    bool may_write = !session->read_transaction && !session->refuses_writes;
+    if ((effects & EFFECT_WRITES) && !may_write)
+        return core->fail(error, POOL_READ_ONLY, "25006", SQLITE_READONLY, "cannot write %s",
+                          session->refuses_writes ? "through a read_only pool" : "in a read-only transaction");
+    if (effects & EFFECT_DIRTIES)
+        session->state |= POOL_SESSION_DIRTY;
+    session->must_finish = effects & EFFECT_CONTROLS;
+    int code = may_write && (effects & (EFFECT_WRITES | EFFECT_BEGINS)) ? turn_take(session) : SQLITE_OK;
+    return code == SQLITE_OK ? POOL_OK : error_from_code(session, code, error);
+}
+
+/* SQLite's own figures are left over from earlier statements unless this one has changed rows. */
+static void report_write(pool_session_t *session, int64_t total_before, pool_outcome_t *outcome)
+{
+    bool changed = sqlite3_total_changes64(session->db) != total_before;
+    outcome->changes = changed ? sqlite3_changes64(session->db) : 0;
+    int64_t rowid = sqlite3_last_insert_rowid(session->db);
+    if (rowid != session->rowid_before || (session->rowid_reused && changed))
+        outcome->last_insert_id = rowid;
+}
+
+/* A reset after only some rows of a RETURNING clause would commit; an interrupted step does not. */
+static void abandon_write(pool_session_t *session, sqlite3_stmt *handle)
+{
+    if (sqlite3_stmt_busy(handle)) {
+        sqlite3_interrupt(session->db);
+        sqlite3_step(handle);
+    }
+}
+
+/* The rows go to `keeper`, if there is one. */
+static pool_status_t run_to_end(pool_session_t *session, sqlite3_stmt *handle, unsigned effects, statement_t *keeper,
+                                pool_outcome_t *outcome, pool_error_t *error)
+{
+    pool_status_t status = admit(session, effects, error);
+    if (status != POOL_OK)
+        return status;
+    int64_t total_before = sqlite3_total_changes64(session->db);
+    session->rowid_before = sqlite3_last_insert_rowid(session->db);
+    session->rowid_reused = false;
+
+    int code = sqlite3_step(handle);
+    if (keeper) {
+        keeper->columns = sqlite3_column_count(handle);
+        code = code == SQLITE_ROW ? rows_store(keeper) : code;
+        if (code == SQLITE_NOMEM)
+            abandon_write(session, handle);
+    }
+    while (code == SQLITE_ROW)
+        code = sqlite3_step(handle);
+    if (code != SQLITE_DONE)
+        return error_from_code(session, code, error);
+
+    if (effects & EFFECT_COMMITS)
+        session->state |= POOL_SESSION_COMMITTED;
+    if ((effects & EFFECT_WRITES) && !(effects & EFFECT_CONTROLS))
+        report_write(session, total_before, outcome);
+    return POOL_OK;
+}
+
+/* The first step belongs here: it meets most errors, and a changed schema changes the columns. */
+static pool_status_t start_reading(statement_t *statement, pool_error_t *error)
+{
+    if (statement->effects & EFFECT_DIRTIES)
+        statement->session->state |= POOL_SESSION_DIRTY;
+    statement->step = sqlite3_step(statement->handle);
+    if (statement->step != SQLITE_ROW && statement->step != SQLITE_DONE)
+        return error_from_code(statement->session, statement->step, error);
+    statement->columns = sqlite3_column_count(statement->handle);
+    return POOL_OK;
+}
+
+static pool_status_t run(statement_t *statement, const pool_statement_t *request, pool_outcome_t *outcome,
+                         pool_error_t *error)
+{
+    pool_session_t *session = statement->session;
+    bool wants_rows = request->fetch != POOL_FETCH_NONE;
+    bool lazy = wants_rows && !(statement->effects & (EFFECT_WRITES | EFFECT_CONTROLS));
+    pool_status_t status = statement_bind(statement, request->args, lazy, error);
+    if (status == POOL_OK && lazy)
+        status = start_reading(statement, error);
+    else if (status == POOL_OK)
+        status =
+            run_to_end(session, statement->handle, statement->effects, wants_rows ? statement : NULL, outcome, error);
+
+    if (status == POOL_OK && wants_rows && statement->columns > 0) {
+        session->open_results++;
+        outcome->result = statement;
+        outcome->columns = statement->columns;
+    } else
+        statement_retire(statement);
+    return status;
+}
+
+pool_status_t execute_statement(pool_session_t *session, const pool_statement_t *request, pool_outcome_t *outcome,
+                                pool_error_t *error)
+{
+    pool_status_t status = POOL_OK;
+    statement_t *statement = NULL;
+    session->cache_size = request->cache_size;
+    if (call_start(session) != SQLITE_OK)
+        status = error_from_code(session, SQLITE_INTERRUPT, error);
+    else {
+        statement = (statement_t *)cache_take(&session->cache, request->sql);
+        if (!statement)
+            status = statement_new(session, request->sql, &statement, error);
+    }
+    if (statement)
+        status = run(statement, request, outcome, error);
+    call_end(session);
+    return status;
+}
+
+static pool_status_t run_next_in_script(pool_session_t *session, const char **sql, pool_outcome_t *outcome,
+                                        pool_error_t *error)
+{
+    sqlite3_stmt *handle = NULL;
+    unsigned effects = 0;
+    int code = call_start(session);
+    if (code == SQLITE_OK)
+        code = statement_compile(session, sql, 0, &handle, &effects);
+
+    pool_status_t status = POOL_OK;
+    if (code != SQLITE_OK)
+        status = error_from_code(session, code, error);
+    else if (handle && sqlite3_bind_parameter_count(handle) > 0)
+        status = REFUSE(error, POOL_MISUSE, "a script takes no arguments, but this one has a placeholder");
+    else if (handle)
+        status = run_to_end(session, handle, effects, NULL, outcome, error);
+    sqlite3_finalize(handle);
+    call_end(session);
+    return status;
+}
+
+pool_status_t execute_script(pool_session_t *session, const char *sql, pool_outcome_t *outcome, pool_error_t *error)
+{
+    pool_status_t status = POOL_OK;
+    while (status == POOL_OK && *sql)
+        status = run_next_in_script(session, &sql, outcome, error);
+    return status;
+}

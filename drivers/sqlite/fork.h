@@ -1,0 +1,14 @@
+/* What a forked child may do with the databases of its parent. */
+#ifndef LIBPOOL_SQLITE_FORK_H
+#define LIBPOOL_SQLITE_FORK_H
+
+#include "session.h"
+
+void fork_abandon(pool_session_t *session, pool_forked_t where);
+void fork_renew_target(pool_target_t *target);
+/* Why this process must not open `database`, or NULL. */
+const char *fork_hazard(const database_t *database);
+/* Takes over an inherited database that cannot be freed. */
+void fork_keep(database_t *database);
+
+#endif

@@ -1,0 +1,78 @@
+/* Memory databases that several connections share.
+ *
+ * They live in SQLite's memdb file system. A connection opens every other name in the file system
+ * of its main database, so ATTACH and VACUUM INTO would succeed and write no file. The file system
+ * here therefore sends the pool's own names to memdb, and all others to the disk. */
+#include "memory.h"
+
+#include <stdio.h>
+#include <string.h>
+
+/* No real file can have such a name. */
+#define PREFIX "/dev/null/libpool-memory-"
+
+static sqlite3_vfs router, *memdb, *disk;
+
+static sqlite3_vfs *route(const char *name)
+{
+    return name && strncmp(name, PREFIX, strlen(PREFIX)) == 0 ? memdb : disk;
+}
+
+static int route_open(sqlite3_vfs *self, const char *name, sqlite3_file *file, int flags, int *granted)
+{
+    (void)self;
+    return route(name)->xOpen(route(name), name, file, flags, granted);
+}
+
+static int route_access(sqlite3_vfs *self, const char *name, int flags, int *answer)
+{
+    (void)self;
+    return route(name)->xAccess(route(name), name, flags, answer);
+}
+
+static int route_full_path(sqlite3_vfs *self, const char *name, int size, char *full)
+{
+    (void)self;
+    return route(name)->xFullPathname(route(name), name, size, full);
+}
+
+static void register_router(void)
+{
+    memdb = sqlite3_vfs_find("memdb");
+    disk = sqlite3_vfs_find(NULL);
+    if (!memdb || !disk)
+        return; /* opening then fails with "no such vfs" */
+    router = *disk;
+    router.zName = "libpool-memory";
+    router.szOsFile = memdb->szOsFile > disk->szOsFile ? memdb->szOsFile : disk->szOsFile;
+    router.xOpen = route_open;
+    router.xAccess = route_access;
+    router.xFullPathname = route_full_path;
+    sqlite3_vfs_register(&router, false);
+}
+
+char *memory_new_name(void)
+{
+    static atomic_ulong count;
+    char *name;
+    return asprintf(&name, PREFIX "%lu", ++count) < 0 ? NULL : name;
+}
+
+int memory_open(database_t *database, sqlite3 **db, int flags)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    int code = sqlite3_initialize(); /* can fail and be tried again, which the registration cannot */
+    if (code != SQLITE_OK)
+        return code;
+    pthread_once(&once, register_router);
+
+    if (!database->keeper) {
+        code = sqlite3_open_v2(database->path, db, flags, "libpool-memory");
+        if (code != SQLITE_OK)
+            return code;
+        sqlite3 *none = NULL;
+        if (!atomic_compare_exchange_strong(&database->keeper, &none, *db))
+            sqlite3_close(*db);
+    }
+    return sqlite3_open_v2(database->path, db, flags, "libpool-memory");
+}

@@ -1,0 +1,123 @@
+/* The writer queue: one turn, taken in order of arrival. */
+#include "queue.h"
+
+#include "clock.h"
+
+/* How long running threads may overtake the head. A change of writer costs a context switch and
+ * the new writer's page cache, which is more than a short transaction takes. */
+#define OVERTAKING_TIME (2 * MILLISECOND)
+
+void waiter_sleep(waiter_t *waiter, int64_t deadline)
+{
+    struct timespec until = {.tv_sec = deadline / SECOND, .tv_nsec = deadline % SECOND};
+    sem_clockwait(&waiter->bell, CLOCK_MONOTONIC, &until);
+}
+
+void queue_init(queue_t *queue)
+{
+    *queue = (queue_t){.lock = PTHREAD_MUTEX_INITIALIZER};
+}
+
+void queue_destroy(queue_t *queue)
+{
+    pthread_mutex_destroy(&queue->lock);
+}
+
+static void set_head(queue_t *queue, waiter_t *head)
+{
+    queue->head = head;
+    queue->head_since = clock_now();
+    queue->head_rung = false;
+}
+
+static void join(queue_t *queue, waiter_t *waiter)
+{
+    waiter->next = NULL;
+    if (queue->tail)
+        queue->tail->next = waiter;
+    else
+        set_head(queue, waiter);
+    queue->tail = waiter;
+}
+
+static void leave(queue_t *queue, waiter_t *waiter)
+{
+    waiter_t *before = NULL;
+    if (queue->head == waiter)
+        set_head(queue, waiter->next);
+    else {
+        for (before = queue->head; before->next != waiter;)
+            before = before->next;
+        before->next = waiter->next;
+    }
+    if (queue->tail == waiter)
+        queue->tail = before;
+}
+
+/* A free turn goes to the head if that is overdue. Otherwise the head is told, once, and whoever
+ * comes first has it. The bell rings under the lock because its owner may be freed after that. */
+static void offer(queue_t *queue)
+{
+    waiter_t *head = queue->head;
+    if (queue->holder || !head)
+        return;
+    if (clock_now() - queue->head_since >= OVERTAKING_TIME) {
+        queue->holder = head;
+        leave(queue, head);
+        sem_post(&head->bell);
+    } else if (!queue->head_rung) {
+        queue->head_rung = true;
+        sem_post(&head->bell);
+    }
+}
+
+static turn_t wait_in_line(queue_t *queue, waiter_t *waiter, int64_t deadline)
+{
+    join(queue, waiter);
+    while (queue->holder != waiter) {
+        bool first = queue->head == waiter;
+        int64_t now = clock_now();
+        if (first && !queue->holder) {
+            queue->holder = waiter;
+            leave(queue, waiter);
+        } else if (waiter->stop || now >= deadline) {
+            leave(queue, waiter);
+            if (waiter->stop)
+                return TURN_STOPPED;
+            bool own = queue->holder && pthread_equal(queue->holder->thread, waiter->thread);
+            return own ? TURN_HELD_BY_CALLER : TURN_HELD_ELSEWHERE;
+        } else {
+            int64_t overdue = queue->head_since + OVERTAKING_TIME;
+            int64_t until = first && queue->head_rung && now < overdue ? earlier(overdue, deadline) : deadline;
+            pthread_mutex_unlock(&queue->lock);
+            waiter_sleep(waiter, until);
+            pthread_mutex_lock(&queue->lock);
+        }
+    }
+    return TURN_TAKEN;
+}
+
+turn_t queue_take(queue_t *queue, waiter_t *waiter, int64_t *patience)
+{
+    turn_t turn = TURN_TAKEN;
+    pthread_mutex_lock(&queue->lock);
+    waiter->thread = pthread_self();
+    offer(queue);
+    if (!queue->holder)
+        queue->holder = waiter;
+    else {
+        int64_t start = clock_now();
+        turn = wait_in_line(queue, waiter, start + earlier(*patience, NEVER - start));
+        *patience -= clock_now() - start;
+    }
+    pthread_mutex_unlock(&queue->lock);
+    return turn;
+}
+
+void queue_give(queue_t *queue)
+{
+    pthread_mutex_lock(&queue->lock);
+    queue->holder = NULL;
+    offer(queue);
+    pthread_mutex_unlock(&queue->lock);
+}

@@ -1,0 +1,119 @@
+/* Reading a statement's rows. */
+#include "rows.h"
+
+#include "effects.h"
+#include "errors.h"
+#include "waiting.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* False if memory ran out. Column values need no lock here, since the handle has none. */
+static bool read_value(sqlite3_value *column, pool_value_t *value)
+{
+    switch (sqlite3_value_type(column)) {
+    case SQLITE_INTEGER:
+        *value = (pool_value_t){.type = POOL_INT, .as.integer = sqlite3_value_int64(column)};
+        return true;
+    case SQLITE_FLOAT:
+        *value = (pool_value_t){.type = POOL_REAL, .as.real = sqlite3_value_double(column)};
+        return true;
+    case SQLITE_TEXT:
+        value->type = POOL_TEXT;
+        value->as.bytes = sqlite3_value_text(column);
+        value->size = (size_t)sqlite3_value_bytes(column);
+        return value->as.bytes != NULL;
+    case SQLITE_BLOB:
+        value->type = POOL_BLOB;
+        value->size = (size_t)sqlite3_value_bytes(column);
+        value->as.bytes = value->size ? sqlite3_value_blob(column) : "";
+        return value->as.bytes != NULL;
+    default:
+        *value = (pool_value_t){.type = POOL_NULL};
+        return true;
+    }
+}
+
+/* Bytes are copied, because an abort resets the statement while its borrower may still read them. */
+static bool copy_row(const statement_t *statement, buffer_t *row)
+{
+    int columns = statement->columns;
+    size_t values_size = (size_t)columns * sizeof(pool_value_t);
+    if (!buffer_reserve(row, values_size))
+        return false;
+    pool_value_t *values = (void *)row->bytes;
+    size_t size = values_size;
+    for (int i = 0; i < columns; i++) {
+        if (!read_value(sqlite3_column_value(statement->handle, i), &values[i]))
+            return false;
+        size += values[i].type >= POOL_TEXT ? values[i].size + 1 : 0;
+    }
+    if (!buffer_reserve(row, size))
+        return false;
+    values = (void *)row->bytes;
+    char *spare = row->bytes + values_size;
+    for (int i = 0; i < columns; i++) {
+        if (values[i].type < POOL_TEXT)
+            continue;
+        values[i].as.bytes = memcpy(spare, values[i].as.bytes, values[i].size);
+        spare += values[i].size;
+        *spare++ = '\0';
+    }
+    return true;
+}
+
+int rows_store(statement_t *statement)
+{
+    int code = SQLITE_ROW;
+    for (stored_row_t **end = &statement->stored; code == SQLITE_ROW; end = &(*end)->next) {
+        *end = calloc(1, sizeof **end);
+        if (!*end || !copy_row(statement, &(*end)->content))
+            return SQLITE_NOMEM;
+        code = sqlite3_step(statement->handle);
+    }
+    return code;
+}
+
+static int next_stored(statement_t *statement)
+{
+    stored_row_t *first = statement->stored;
+    if (!first)
+        return SQLITE_DONE;
+    free(statement->row.bytes);
+    statement->row = first->content;
+    statement->stored = first->next;
+    free(first);
+    return SQLITE_ROW;
+}
+
+static int next_live(statement_t *statement)
+{
+    int code = statement->step == SQLITE_OK ? sqlite3_step(statement->handle) : statement->step;
+    statement->step = SQLITE_OK;
+    return code == SQLITE_ROW && !copy_row(statement, &statement->row) ? SQLITE_NOMEM : code;
+}
+
+pool_status_t rows_next(statement_t *statement, const pool_value_t **row, pool_error_t *error)
+{
+    pool_session_t *session = statement->session;
+    int code = call_start(session);
+    if (code == SQLITE_OK)
+        code = statement->effects & EFFECT_WRITES ? next_stored(statement) : next_live(statement);
+    *row = code == SQLITE_ROW ? (void *)statement->row.bytes : NULL;
+    pool_status_t status = code == SQLITE_ROW || code == SQLITE_DONE ? POOL_OK : error_from_code(session, code, error);
+    call_end(session);
+    return status;
+}
+
+const char *rows_column_name(statement_t *statement, int column)
+{
+    return sqlite3_column_name(statement->handle, column);
+}
+
+pool_status_t rows_finish(statement_t *statement, pool_error_t *error)
+{
+    (void)error;
+    statement->session->open_results--;
+    statement_retire(statement);
+    return POOL_OK;
+}

@@ -1,0 +1,168 @@
+/* Prepared statements and their arguments. */
+#include "statement.h"
+
+#include "effects.h"
+#include "errors.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { BUFFER_STEP = 128, LARGEST_CACHED_BUFFER = 16 * 1024 };
+
+bool buffer_grow(buffer_t *buffer, size_t size)
+{
+    size_t capacity = size + size / 8 + BUFFER_STEP;
+    char *bytes = realloc(buffer->bytes, capacity);
+    if (bytes)
+        *buffer = (buffer_t){bytes, capacity};
+    return bytes != NULL;
+}
+
+static void buffer_trim(buffer_t *buffer)
+{
+    if (buffer->capacity > LARGEST_CACHED_BUFFER) {
+        free(buffer->bytes);
+        *buffer = (buffer_t){0};
+    }
+}
+
+int statement_compile(pool_session_t *session, const char **sql, unsigned flags, sqlite3_stmt **handle,
+                      unsigned *effects)
+{
+    session->effects = 0;
+    int code = sqlite3_prepare_v3(session->db, *sql, -1, flags, handle, sql);
+    *effects = *handle ? effects_of(session, *handle) : 0;
+    return code;
+}
+
+/* SQLite could tell, but preparing a pragma in the rest would already run it. */
+static bool only_comments(const char *sql)
+{
+    for (;;) {
+        sql += strspn(sql, " \t\n\f\r;");
+        bool line = strncmp(sql, "--", 2) == 0;
+        if (!line && strncmp(sql, "/*", 2) != 0)
+            return *sql == '\0';
+        const char *end = line ? "\n" : "*/";
+        sql = strstr(sql + 2, end);
+        if (!sql)
+            return true;
+        sql += strlen(end);
+    }
+}
+
+pool_status_t statement_new(pool_session_t *session, const char *sql, statement_t **statement, pool_error_t *error)
+{
+    const char *rest = sql;
+    sqlite3_stmt *handle;
+    unsigned effects;
+    int code = statement_compile(session, &rest, SQLITE_PREPARE_PERSISTENT, &handle, &effects);
+    if (code != SQLITE_OK)
+        return error_from_code(session, code, error);
+    if (!handle)
+        return REFUSE(error, POOL_MISUSE, "the SQL holds no statement");
+    if (!only_comments(rest)) {
+        sqlite3_finalize(handle);
+        return REFUSE(error, POOL_MISUSE, "the SQL holds more than one statement; pool_script() runs several");
+    }
+    size_t size = strlen(sql) + 1;
+    statement_t *made = calloc(1, sizeof *made + size);
+    if (!made) {
+        sqlite3_finalize(handle);
+        return error_no_memory(error);
+    }
+    cache_item_init(&made->item, memcpy(made->sql, sql, size));
+    made->session = session;
+    made->handle = handle;
+    made->effects = effects;
+    made->placeholders = sqlite3_bind_parameter_count(handle);
+    *statement = made;
+    return POOL_OK;
+}
+
+static bool has_bytes(const pool_value_t *value)
+{
+    return (value->type == POOL_TEXT || value->type == POOL_BLOB) && value->size > 0;
+}
+
+/* Past SQLite's limit the bind fails before the bytes are read, so those need no copy. */
+static bool needs_copy(const pool_value_t *value)
+{
+    return has_bytes(value) && value->size <= INT32_MAX;
+}
+
+static int bind_value(sqlite3_stmt *handle, int at, const pool_value_t *value, const char *bytes)
+{
+    switch (value->type) {
+    case POOL_INT:
+        return sqlite3_bind_int64(handle, at, value->as.integer);
+    case POOL_REAL:
+        return sqlite3_bind_double(handle, at, value->as.real);
+    case POOL_TEXT:
+    case POOL_BLOB:
+        if (value->size > INT32_MAX)
+            return SQLITE_TOOBIG;
+        return value->type == POOL_TEXT ? sqlite3_bind_text(handle, at, bytes, (int)value->size, SQLITE_STATIC)
+                                        : sqlite3_bind_blob(handle, at, bytes, (int)value->size, SQLITE_STATIC);
+    default:
+        return sqlite3_bind_null(handle, at);
+    }
+}
+
+pool_status_t statement_bind(statement_t *statement, pool_args_t args, bool copy, pool_error_t *error)
+{
+    if (args.count != (size_t)statement->placeholders)
+        return REFUSE(error, POOL_MISUSE, "wrong number of arguments: the statement takes %d and was given %zu",
+                      statement->placeholders, args.count);
+    size_t total = 0;
+    for (size_t i = 0; copy && i < args.count; i++)
+        total += needs_copy(&args.values[i]) ? args.values[i].size : 0;
+    if (!buffer_reserve(&statement->arguments, total))
+        return error_no_memory(error);
+
+    size_t used = 0;
+    for (int i = 0; i < statement->placeholders; i++) {
+        const pool_value_t *value = &args.values[i];
+        if (value->type == POOL_REAL && isnan(value->as.real))
+            return REFUSE(error, POOL_SQL, "argument %d is NaN, which SQLite would turn into NULL", i + 1);
+        const char *bytes = has_bytes(value) ? value->as.bytes : ""; /* a null pointer would bind NULL */
+        if (copy && needs_copy(value)) {
+            bytes = memcpy(statement->arguments.bytes + used, bytes, value->size);
+            used += value->size;
+        }
+        int code = bind_value(statement->handle, i + 1, value, bytes);
+        if (code != SQLITE_OK)
+            return error_from_code(statement->session, code, error);
+    }
+    return POOL_OK;
+}
+
+/* The bindings now dangle, but each is replaced before the next step. */
+void statement_retire(statement_t *statement)
+{
+    sqlite3_reset(statement->handle);
+    while (statement->stored) {
+        stored_row_t *row = statement->stored;
+        statement->stored = row->next;
+        free(row->content.bytes);
+        free(row);
+    }
+    /* A pragma does much of its work when it is prepared. */
+    if (statement->effects & EFFECT_PRAGMA) {
+        statement_drop(&statement->item);
+        return;
+    }
+    buffer_trim(&statement->arguments);
+    buffer_trim(&statement->row);
+    cache_put(&statement->session->cache, &statement->item, statement->session->cache_size);
+}
+
+void statement_drop(cache_item_t *item)
+{
+    statement_t *statement = (statement_t *)item;
+    sqlite3_finalize(statement->handle);
+    free(statement->arguments.bytes);
+    free(statement->row.bytes);
+    free(statement);
+}

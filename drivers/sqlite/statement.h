@@ -1,0 +1,52 @@
+/* Prepared statements and their arguments. */
+#ifndef LIBPOOL_SQLITE_STATEMENT_H
+#define LIBPOOL_SQLITE_STATEMENT_H
+
+#include "session.h"
+
+typedef struct {
+    char *bytes;
+    size_t capacity;
+} buffer_t;
+
+/* A row of a write that has finished already. */
+typedef struct stored_row {
+    struct stored_row *next;
+    buffer_t content;
+} stored_row_t;
+
+/* A statement is its own result, so running a cached one allocates nothing. */
+typedef struct libpool_result {
+    cache_item_t item;
+    pool_session_t *session;
+    sqlite3_stmt *handle;
+    unsigned effects;
+    int placeholders;
+    int columns;
+    int step; /* what the step that execute() took gave, or SQLITE_OK once next() has used it */
+    buffer_t arguments;
+    buffer_t row; /* the values, then their bytes */
+    stored_row_t *stored;
+    char sql[];
+} statement_t;
+
+/* Keeps the content. False if memory ran out. */
+bool buffer_grow(buffer_t *buffer, size_t size);
+
+static inline bool buffer_reserve(buffer_t *buffer, size_t size)
+{
+    return size <= buffer->capacity || buffer_grow(buffer, size);
+}
+
+/* Prepares the first statement of `*sql` and moves `*sql` past it. `*handle` is NULL if there is none. */
+int statement_compile(pool_session_t *session, const char **sql, unsigned flags, sqlite3_stmt **handle,
+                      unsigned *effects);
+/* Fails unless `sql` is exactly one statement. */
+pool_status_t statement_new(pool_session_t *session, const char *sql, statement_t **statement, pool_error_t *error);
+/* With `copy`, the statement may be stepped after the arguments are gone. */
+pool_status_t statement_bind(statement_t *statement, pool_args_t args, bool copy, pool_error_t *error);
+/* Resets it and returns it to the cache. */
+void statement_retire(statement_t *statement);
+void statement_drop(cache_item_t *item);
+
+#endif

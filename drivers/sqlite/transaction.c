@@ -1,0 +1,117 @@
+/* Transactions, and what the pool is told of a session's state. */
+#include "transaction.h"
+
+#include "errors.h"
+#include "waiting.h"
+
+static const char *const control_sql[CONTROL_COUNT] = {
+    [CONTROL_BEGIN_READ] = "BEGIN",
+    [CONTROL_BEGIN_WRITE] = "BEGIN IMMEDIATE",
+    [CONTROL_COMMIT] = "COMMIT",
+    [CONTROL_ROLLBACK] = "ROLLBACK",
+};
+
+static pool_status_t run_control(pool_session_t *session, control_t control, pool_error_t *error)
+{
+    sqlite3_stmt **handle = &session->controls[control];
+    int code = call_start(session);
+    session->must_finish = true;
+    if (control == CONTROL_ROLLBACK)
+        code = SQLITE_OK; /* nothing stops it */
+    if (code == SQLITE_OK && !*handle)
+        code = sqlite3_prepare_v3(session->db, control_sql[control], -1, SQLITE_PREPARE_PERSISTENT, handle, NULL);
+    if (code == SQLITE_OK && control == CONTROL_BEGIN_WRITE)
+        code = turn_take(session);
+    if (code == SQLITE_OK)
+        code = sqlite3_step(*handle);
+    pool_status_t status = code == SQLITE_DONE ? POOL_OK : error_from_code(session, code, error);
+    sqlite3_reset(*handle);
+    call_end(session);
+    return status;
+}
+
+pool_status_t transaction_begin(pool_session_t *session, bool read_only, pool_error_t *error)
+{
+    bool writes = !read_only && !session->refuses_writes && !session->file_read_only;
+    pool_status_t status = run_control(session, writes ? CONTROL_BEGIN_WRITE : CONTROL_BEGIN_READ, error);
+    if (status == POOL_OK)
+        session->read_transaction = read_only;
+    session->state &= ~POOL_SESSION_COMMITTED;
+    return status;
+}
+
+pool_status_t transaction_commit(pool_session_t *session, pool_error_t *error)
+{
+    /* COMMITTED is about the borrower's statements; of this commit the status tells. */
+    unsigned state = session->state;
+    pool_status_t status = run_control(session, CONTROL_COMMIT, error);
+    session->state = state;
+    return status;
+}
+
+/* One without SQL belongs to a blob handle, which would not survive a reset. */
+void transaction_reset_statements(sqlite3 *db)
+{
+    for (sqlite3_stmt *handle = sqlite3_next_stmt(db, NULL); handle; handle = sqlite3_next_stmt(db, handle)) {
+        if (sqlite3_stmt_busy(handle) && sqlite3_sql(handle))
+            sqlite3_reset(handle);
+    }
+}
+
+/* The handle has no mutex, so while the program is at work on it, it is left alone. The cut ends
+ * those statements, and the release frees their locks. */
+static pool_status_t rollback_after_cut(pool_session_t *session, pool_error_t *error)
+{
+    pool_status_t status = POOL_OK;
+    if (session->db && !native_in_use(session)) {
+        transaction_reset_statements(session->db);
+        if (!sqlite3_get_autocommit(session->db))
+            status = run_control(session, CONTROL_ROLLBACK, error);
+    }
+    turn_give(session);
+    return status;
+}
+
+pool_status_t transaction_rollback(pool_session_t *session, pool_error_t *error)
+{
+    if (stop_bits(session) & STOP_CUT)
+        return rollback_after_cut(session, error);
+    /* Open rows must go on where they are, and may have statements of SQLite's own under them. */
+    bool sweep = session->exposed && session->open_results == 0;
+    if (sweep)
+        transaction_reset_statements(session->db);
+    if (!sqlite3_get_autocommit(session->db)) {
+        pool_status_t status = run_control(session, CONTROL_ROLLBACK, error);
+        if (status != POOL_OK)
+            return status;
+    }
+    turn_settle(session);
+    if (sweep && sqlite3_txn_state(session->db, NULL) != SQLITE_TXN_NONE)
+        return REFUSE(error, POOL_MISUSE, "a native blob or backup handle is still open");
+    return POOL_OK;
+}
+
+/* sqlite3_txn_state() misses a statement that reads no table. */
+static bool has_unfinished_work(sqlite3 *db)
+{
+    for (sqlite3_stmt *handle = sqlite3_next_stmt(db, NULL); handle; handle = sqlite3_next_stmt(db, handle)) {
+        if (sqlite3_stmt_busy(handle))
+            return true;
+    }
+    return false;
+}
+
+unsigned transaction_state(pool_session_t *session)
+{
+    if (!session->db || (stop_bits(session) & STOP_CUT))
+        return session->state | POOL_SESSION_BROKEN;
+    unsigned state = session->state;
+    if (!sqlite3_get_autocommit(session->db))
+        state |= POOL_SESSION_IN_TRANSACTION;
+    if (session->exposed) {
+        turn_settle(session); /* the program may have ended the transaction itself */
+        if (has_unfinished_work(session->db))
+            state |= POOL_SESSION_UNFINISHED;
+    }
+    return state;
+}

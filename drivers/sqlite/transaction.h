@@ -1,0 +1,14 @@
+/* Transactions, and what the pool is told of a session's state. */
+#ifndef LIBPOOL_SQLITE_TRANSACTION_H
+#define LIBPOOL_SQLITE_TRANSACTION_H
+
+#include "session.h"
+
+pool_status_t transaction_begin(pool_session_t *session, bool read_only, pool_error_t *error);
+pool_status_t transaction_commit(pool_session_t *session, pool_error_t *error);
+pool_status_t transaction_rollback(pool_session_t *session, pool_error_t *error);
+unsigned transaction_state(pool_session_t *session);
+/* Ends every unfinished statement of the handle, whoever prepared it. */
+void transaction_reset_statements(sqlite3 *db);
+
+#endif

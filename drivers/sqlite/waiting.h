@@ -1,0 +1,52 @@
+/* Waiting for locks, and stopping a call from another thread. */
+#ifndef LIBPOOL_SQLITE_WAITING_H
+#define LIBPOOL_SQLITE_WAITING_H
+
+#include "session.h"
+
+/* Bits of the waiter's `stop`. */
+enum { STOP_INTERRUPTED = 1, STOP_CUT = 2 };
+
+/* Relaxed: the bits publish no data, and are read again and again. */
+static inline unsigned stop_bits(const pool_session_t *session)
+{
+    return atomic_load_explicit(&session->waiter.stop, memory_order_relaxed);
+}
+
+/* Opens a stretch of SQLite calls that shares one busy_timeout. Returns SQLITE_OK or SQLITE_INTERRUPT. */
+static inline int call_start(pool_session_t *session)
+{
+    session->in_call = true;
+    session->must_finish = false;
+    session->last_turn = TURN_TAKEN;
+    session->patience = session->target->busy_timeout;
+    return stop_bits(session) ? SQLITE_INTERRUPT : SQLITE_OK;
+}
+
+/* Returns SQLITE_OK, SQLITE_BUSY or SQLITE_INTERRUPT. */
+int turn_take(pool_session_t *session);
+void turn_give(pool_session_t *session);
+/* Gives the turn back unless a write transaction is open. */
+void turn_settle(pool_session_t *session);
+
+static inline void call_end(pool_session_t *session)
+{
+    session->in_call = false;
+    if (session->has_turn || session->read_transaction)
+        turn_settle(session);
+}
+
+/* Sleeps a little, longer with each try. False if the call should give up instead. */
+bool waiting_pause(pool_session_t *session, int tries);
+void waiting_attach(pool_session_t *session);
+void waiting_detach(sqlite3 *db);
+
+/* For SQLite's callbacks to call, since they are the only sign of the program's own work on the handle. */
+void native_note_use(pool_session_t *session);
+bool native_in_use(const pool_session_t *session);
+
+void session_interrupt(pool_session_t *session);
+pool_status_t session_recover(pool_session_t *session, pool_error_t *error);
+void session_cut(pool_session_t *session);
+
+#endif
