@@ -21,7 +21,7 @@ link_drivers = for link in $(driver_links); do \
 	done
 
 all-local: $(driver_LTLIBRARIES)
-	$(AM_V_at)dir=drivers/.libs; $(link_drivers)
+	$(AM_V_at)dir=drivers/.libs; $(MKDIR_P) $$dir; $(link_drivers)
 
 # dlopen() needs no libtool archives.
 install-data-hook:

@@ -21,6 +21,7 @@ struct libpool_error {
 PRINTF_LIKE(5, 6)
 pool_status_t error_fill(pool_error_t *error, pool_status_t status, const char *sqlstate, int code, const char *format,
                          ...);
+pool_status_t error_no_memory(pool_error_t *error);
 /* Makes `error` the thread's last failure. */
 pool_status_t error_raise(const pool_error_t *error);
 /* Sets the thread's last failure. pool_errmsg() may be among the arguments. */
@@ -31,5 +32,15 @@ PRINTF_LIKE(2, 3) pool_status_t fail_system(int number, const char *format, ...)
 
 /* Copies the thread's last failure. */
 void error_last(pool_error_t *error);
+
+/* A failure to report again later. It is small, and zero while there is none. */
+typedef struct {
+    pool_status_t status;
+    pool_error_t *details;
+} kept_error_t;
+
+void error_keep(kept_error_t *kept, const pool_error_t *error); /* the first one stays */
+pool_status_t error_replay(const kept_error_t *kept);           /* makes it the thread's last failure */
+void error_forget(kept_error_t *kept);
 
 #endif

@@ -2,7 +2,12 @@
 #ifndef LIBPOOL_OPTIONS_H
 #define LIBPOOL_OPTIONS_H
 
+#include "parse.h"
 #include "pool_driver.h"
+
+enum { LARGEST_POOL = 10000, LONGEST_POOL_NAME = 255, LONGEST_PASSWORD = 8192, DIGITS_SIZE = 24 };
+
+#define MASKED "****"
 
 typedef enum {
     OPTION_URL,
@@ -74,8 +79,19 @@ struct libpool_config {
 option_id_t option_lookup(const char *name);
 /* Fails with the nearest known name. */
 pool_status_t option_find(const char *name, option_id_t *id);
+void options_offer(suggestion_t *suggestion);
 /* Checks `text` against `option`. Text itself is not stored. */
 pool_status_t option_parse(const option_t *option, const char *text, int64_t *number);
+/* The one spelling of a value, not masked. It may be in `digits`. */
+const char *option_spell(const option_t *option, const option_value_t *value, char digits[DIGITS_SIZE]);
+
+static inline bool option_is_text(const option_t *option)
+{
+    return option->kind == KIND_TEXT || option->kind == KIND_SECRET;
+}
+
+/* Replaces `*into` with a copy of `*from`, or fails and leaves it alone. */
+pool_status_t value_assign(option_value_t *into, const option_value_t *from);
 
 /* Like pool_config_set(), but NULL asks a running pool to go back to the default. */
 pool_status_t config_change(pool_config_t *config, option_id_t id, const char *text);

@@ -8,8 +8,15 @@
 
 #define DURATION_MAX_MS (INT64_C(3650) * 24 * 60 * 60 * 1000)
 
-/* Equal but for letter case, `_` and `-`. */
+static inline char ascii_lower(char c)
+{
+    return (char)(c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c);
+}
+
+/* Equal but for letter case, spaces, `_` and `-`. */
 bool names_match(const char *a, const char *b);
+/* What follows `prefix` in `name`, matched in the same way, or NULL. */
+const char *name_after(const char *name, const char *prefix);
 
 /* Finds what a misspelt name meant: start with {.typed = name}, then offer every known name. */
 typedef struct {

@@ -7,6 +7,14 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+/* Initial-exec variables cost one load, not a call. glibc keeps a little room for them in libraries
+ * that are loaded with dlopen(), so all of ours together must stay near a hundred bytes. */
+#ifdef __GLIBC__
+#define THREAD_LOCAL _Thread_local __attribute__((tls_model("initial-exec")))
+#else
+#define THREAD_LOCAL _Thread_local
+#endif
+
 /* Starts a joinable thread with every signal blocked. `name` has at most 15 bytes. Returns an errno value. */
 int thread_start(pthread_t *thread, const char *name, void *(*run)(void *), void *arg);
 
@@ -14,5 +22,9 @@ int thread_start(pthread_t *thread, const char *name, void *(*run)(void *), void
 void futex_wait(atomic_uint *word, unsigned seen, int64_t deadline);
 /* Wakes all who sleep on `word`. It is not read, so it may be gone already. */
 void futex_wake(atomic_uint *word);
+void sleep_until(int64_t deadline);
+
+/* For jitter only: a number below `bound`. */
+uint32_t random_below(uint32_t bound);
 
 #endif

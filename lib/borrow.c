@@ -1,0 +1,188 @@
+/* pool_acquire(): from the thread's own connection, through the scan and the queue, to a checked loan. */
+#include "bag.h"
+#include "call.h"
+#include "housekeeper.h"
+#include "loan.h"
+#include "queue.h"
+#include "session.h"
+#include "stats.h"
+#include "thread.h"
+
+#include <unistd.h>
+
+#undef pool_acquire
+#undef pool_acquire_within
+
+/* A ping gets at least this long, or a borrow that will not wait would cut every idle connection. */
+#define SHORTEST_VALIDATION (30 * MILLISECOND)
+
+/* The entry that this thread last had from each pool. Pools share a slot only if there are more
+ * than HINTS of them. A hint pins nothing, and may be any pool's by now. */
+static THREAD_LOCAL entry_t *hints[HINTS];
+static THREAD_LOCAL pid_t thread_id; /* known once there is a hint */
+
+void borrow_forget_thread(void)
+{
+    thread_id = 0;
+    for (size_t i = 0; i < HINTS; i++)
+        hints[i] = NULL;
+}
+
+/* The word is read first: if it has not changed by the CAS, neither has the entry's pool. */
+static inline uint64_t claim_hint(pool_t *pool, entry_t *hint)
+{
+    if (!hint)
+        return 0;
+    uint64_t word = entry_word(hint);
+    return PEEK(hint->pool) == pool ? entry_claim(hint, word, STATE_IN_USE) : 0;
+}
+
+static inline bool recently_checked(const pool_t *pool, const entry_t *entry, int64_t now)
+{
+    return now - PEEK(entry->checked_at) < PEEK(pool->recheck_after);
+}
+
+static inline void stamp(entry_t *entry, const char *site, int64_t now)
+{
+    POKE(entry->site, site);
+    POKE(entry->thread, thread_id);
+    /* Released: whoever sees the time sees who borrowed. */
+    atomic_store_explicit(&entry->lent_at, now, memory_order_release);
+}
+
+static entry_t *take_without_lock(pool_t *pool)
+{
+    /* Relaxed: admit() reads the gate again after the CAS. */
+    unsigned gate = PEEK(pool->gate);
+    if (gate & GATE_SHUT)
+        return NULL;
+    if ((gate & GATE_QUEUED) && clock_now() - PEEK(pool->head_since) >= OVERTAKING_TIME)
+        return NULL;
+    entry_t *hint = hints[pool->hint_slot];
+    return claim_hint(pool, hint) ? hint : bag_scan(pool, STATE_IN_USE);
+}
+
+/* The borrower's half of the handshake in entry.h, for an entry that was taken with no lock. */
+static bool admit(pool_t *pool, entry_t *entry)
+{
+    unsigned gate = atomic_load(&pool->gate);
+    if (gate & GATE_SHUT) {
+        bag_give_back(pool, entry);
+        return false;
+    }
+    if (gate & GATE_WATCHED) {
+        core_lock(pool);
+        housekeeper_note_traffic(pool);
+        core_unlock(pool);
+    }
+    return true;
+}
+
+static void start_waiting(request_t *request)
+{
+    if (request->since == 0)
+        request->since = clock_now();
+}
+
+static int64_t validation_deadline(const pool_t *pool, const request_t *request)
+{
+    return later(request_deadline(pool, request), request->since + SHORTEST_VALIDATION);
+}
+
+static bool is_healthy(pool_t *pool, entry_t *entry, request_t *request)
+{
+    int64_t now = clock_coarse();
+    if (recently_checked(pool, entry, now))
+        return true;
+    stats_keep_time(pool, now);
+    /* See bag_suspect_siblings() for the order of these two. */
+    atomic_store(&entry->checked_at, now);
+    bool suspect = atomic_exchange(&entry->suspect, false);
+
+    if (!session_is_alive(entry))
+        return false;
+    int64_t window = option_of(pool, OPTION_ALIVE_BYPASS_WINDOW) * MILLISECOND;
+    if (!suspect && window > 0 && now - entry_quiet_since(entry) <= window)
+        return true;
+    start_waiting(request);
+    return session_validate(entry, validation_deadline(pool, request));
+}
+
+static void lend(pool_t *pool, entry_t *entry, const request_t *request, const char *site)
+{
+    if (request->since == 0)
+        POKE(entry->instant_loans, PEEK(entry->instant_loans) + 1);
+    else {
+        POKE(entry->timed_loans, PEEK(entry->timed_loans) + 1);
+        timing_record(&pool->timings[TIMING_WAIT], clock_now() - request->since);
+    }
+    if (thread_id == 0)
+        thread_id = gettid();
+    hints[pool->hint_slot] = entry;
+    stamp(entry, site, clock_coarse());
+}
+
+/* `entry` is one that the fast path took but could not lend as it was, or NULL. */
+__attribute__((noinline)) static pool_status_t borrow(pool_t *pool, int64_t timeout_ms, pool_conn_t *conn,
+                                                      const char *site, entry_t *entry)
+{
+    if (conn)
+        *conn = (pool_conn_t)POOL_CONN_INIT;
+    if (!pool || !conn)
+        return fail(POOL_MISUSE, "pool_acquire: pool or conn is NULL");
+    if (timeout_ms < POOL_DEFAULT_TIMEOUT)
+        return fail(POOL_MISUSE, "pool_acquire: the timeout is negative");
+
+    request_t request = {.timeout_ms = timeout_ms};
+    for (;; entry = NULL) {
+        if (!entry)
+            entry = take_without_lock(pool);
+        if (!entry || !admit(pool, entry)) {
+            start_waiting(&request);
+            pool_status_t status = queue_wait(pool, &request, &entry);
+            if (status != POOL_OK)
+                return status;
+        }
+
+        bool healthy = !(entry_word(entry) & MARK_EVICTED) && is_healthy(pool, entry, &request);
+        uint64_t word = entry_word(entry);
+        if (healthy && !(word & MARK_EVICTED)) {
+            lend(pool, entry, &request, site);
+            *conn = (pool_conn_t){entry, serial_of(word)};
+            return POOL_OK;
+        }
+
+        start_waiting(&request);
+        bag_throw_away(pool, entry, CLOSE_DEAD);
+        if (clock_now() >= validation_deadline(pool, &request))
+            return queue_give_up(pool, &request);
+    }
+}
+
+pool_status_t pool_acquire_at(pool_t *pool, int64_t timeout_ms, pool_conn_t *conn, const char *site)
+{
+    if (!pool || !conn || timeout_ms < POOL_DEFAULT_TIMEOUT || PEEK(pool->gate) != 0)
+        return borrow(pool, timeout_ms, conn, site, NULL);
+    entry_t *entry = hints[pool->hint_slot];
+    uint64_t serial = claim_hint(pool, entry);
+    if (!serial)
+        return borrow(pool, timeout_ms, conn, site, NULL);
+    int64_t now = clock_coarse();
+    if (atomic_load(&pool->gate) != 0 || !recently_checked(pool, entry, now))
+        return borrow(pool, timeout_ms, conn, site, entry);
+
+    POKE(entry->instant_loans, PEEK(entry->instant_loans) + 1);
+    stamp(entry, site, now);
+    *conn = (pool_conn_t){entry, serial};
+    return POOL_OK;
+}
+
+pool_status_t pool_acquire(pool_t *pool, pool_conn_t *conn)
+{
+    return pool_acquire_at(pool, POOL_DEFAULT_TIMEOUT, conn, NULL);
+}
+
+pool_status_t pool_acquire_within(pool_t *pool, int64_t timeout_ms, pool_conn_t *conn)
+{
+    return pool_acquire_at(pool, timeout_ms, conn, NULL);
+}

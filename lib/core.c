@@ -1,0 +1,93 @@
+/* A pool's lock and gate. */
+#include "core.h"
+
+#include "log.h"
+#include "registry.h"
+#include "thread.h"
+
+#include <string.h>
+
+void core_lock(pool_t *pool)
+{
+    pthread_mutex_lock(&pool->lock);
+}
+
+void core_unlock(pool_t *pool)
+{
+    atomic_uint *wakes[DEFERRED_WAKES];
+    size_t count = pool->wake_count;
+    for (size_t i = 0; i < count; i++)
+        wakes[i] = pool->wakes[i];
+    log_line_t *lines = pool->lines;
+    pool->wake_count = 0;
+    pool->lines = NULL;
+    pthread_mutex_unlock(&pool->lock);
+
+    for (size_t i = 0; i < count; i++)
+        futex_wake(wakes[i]);
+    if (lines)
+        log_flush(lines);
+}
+
+void core_wake(pool_t *pool, atomic_uint *futex)
+{
+    if (pool->wake_count < DEFERRED_WAKES)
+        pool->wakes[pool->wake_count++] = futex;
+    else
+        futex_wake(futex);
+}
+
+/* `changed` is relaxed throughout: the lock orders what it announces. */
+void core_await(pool_t *pool, int64_t deadline)
+{
+    unsigned seen = PEEK(pool->changed);
+    pool->awaiting++;
+    core_unlock(pool);
+    futex_wait(&pool->changed, seen, deadline);
+    core_lock(pool);
+    pool->awaiting--;
+}
+
+void core_announce(pool_t *pool)
+{
+    if (pool->awaiting == 0)
+        return;
+    POKE(pool->changed, PEEK(pool->changed) + 1);
+    core_wake(pool, &pool->changed);
+}
+
+void core_update_gate(pool_t *pool)
+{
+    bool too_big = pool->open > size_option(pool, OPTION_MAXIMUM_POOL_SIZE);
+    bool unserved = pool->queue.first && !pool->queue.roused && !is_paused(pool);
+    unsigned gate = 0;
+    if (pool->closed || is_paused(pool) || too_big)
+        gate |= GATE_SHUT;
+    if (pool->queue.first)
+        gate |= GATE_QUEUED;
+    if (unserved || too_big || pool->drains > 0)
+        gate |= GATE_WANTED;
+    if (pool->housekeeper.watching)
+        gate |= GATE_WATCHED;
+    /* Sequentially consistent: this is steering's half of the handshake in entry.h. */
+    if (gate != PEEK(pool->gate))
+        atomic_store(&pool->gate, gate);
+}
+
+void core_hold(pool_t *pool)
+{
+    /* Relaxed: the caller already keeps the pool alive. */
+    atomic_fetch_add_explicit(&pool->references, 1, memory_order_relaxed);
+}
+
+void core_drop(pool_t *pool)
+{
+    /* Acquire and release: every user's accesses come before the recycling. */
+    if (atomic_fetch_sub_explicit(&pool->references, 1, memory_order_acq_rel) == 1)
+        registry_recycle(pool);
+}
+
+pool_status_t core_fail_closed(const pool_t *pool)
+{
+    return fail(POOL_CLOSED, "pool \"%s\" is closed", pool->name);
+}

@@ -1,0 +1,89 @@
+/* The frame around each driver call that a borrower makes. */
+#include "statement.h"
+
+#include "call.h"
+
+#include <inttypes.h>
+
+pool_status_t statement_fail_lost(const entry_t *entry)
+{
+    pool_error_t error;
+    error_fill(&error, POOL_DISCONNECTED, "08003", 0,
+               "connection %" PRIu64 " was lost or aborted during this loan; release it and borrow another",
+               entry->number);
+    return error_raise(&error);
+}
+
+pool_status_t statement_check(const entry_t *entry)
+{
+    if (entry->loan.doom.status != POOL_OK)
+        return error_replay(&entry->loan.doom);
+    if (PEEK(entry->session_state) & POOL_SESSION_BROKEN)
+        return statement_fail_lost(entry);
+    if (entry->loan.stream)
+        return fail(POOL_MISUSE, "the connection is streaming rows; close them first");
+    return POOL_OK;
+}
+
+static int64_t timeout_ms(const entry_t *entry)
+{
+    return entry->loan.own_timeout ? entry->loan.query_timeout_ms : option_of(PEEK(entry->pool), OPTION_QUERY_TIMEOUT);
+}
+
+pool_status_t statement_begin(statement_t *statement, entry_t *entry, const char *sql)
+{
+    int64_t limit_ms = timeout_ms(entry);
+    if (!call_begin(entry, CALL_STATEMENT, limit_ms > 0 ? clock_after(clock_now(), limit_ms) : NEVER, sql))
+        return statement_fail_lost(entry);
+    unsigned state = entry->loan.exposed ? entry->driver->state(entry->session) : PEEK(entry->session_state);
+    statement->entry = entry;
+    statement->was_in_transaction = state & POOL_SESSION_IN_TRANSACTION;
+    statement->took_effect = false;
+    statement->error.status = POOL_OK;
+    return POOL_OK;
+}
+
+static pool_status_t explain_stop(statement_t *statement, pool_status_t stop)
+{
+    pool_error_t *error = &statement->error;
+    int code = error->status != POOL_OK ? error->code : 0;
+    if (stop == POOL_TIMEOUT)
+        return error_fill(error, stop, "HYT00", code,
+                          "the statement was stopped after its query_timeout of %" PRId64 " ms",
+                          timeout_ms(statement->entry));
+    if (stop == POOL_CANCELLED)
+        return error_fill(error, stop, "HY008", code, "the statement was cancelled by pool_cancel");
+    return error_fill(error, stop, "08003", code, "connection %" PRIu64 " was aborted by an operator",
+                      statement->entry->number);
+}
+
+__attribute__((cold)) static pool_status_t handle_failure(statement_t *statement, pool_status_t status, unsigned state)
+{
+    if (statement->error.status == POOL_OK)
+        error_fill(&statement->error, status, NULL, 0, "the %s driver failed without saying why",
+                   statement->entry->driver->name);
+    statement->error.status = status;
+
+    /* Databases differ in whether these undo the statement or the transaction. Treating them alike
+     * means that no caller can commit the half that is left. */
+    bool fatal = status == POOL_BUSY || status == POOL_TIMEOUT || status == POOL_CANCELLED ||
+                 (state & (POOL_SESSION_IN_TRANSACTION | POOL_SESSION_BROKEN)) != POOL_SESSION_IN_TRANSACTION;
+    if (statement->was_in_transaction && fatal)
+        error_keep(&statement->entry->loan.doom, &statement->error);
+    return error_raise(&statement->error);
+}
+
+pool_status_t statement_end(statement_t *statement, pool_status_t status)
+{
+    entry_t *entry = statement->entry;
+    pool_status_t stop = call_end(entry);
+    /* Even a statement that succeeded may have been cut short: SLEEP() just returns early. */
+    if (stop != POOL_OK && !(status == POOL_OK && statement->took_effect) && status != POOL_COMMIT_UNKNOWN)
+        status = explain_stop(statement, stop);
+
+    unsigned state = PEEK(entry->session_state);
+    if (entry->loan.begun && ((state & POOL_SESSION_COMMITTED) || (status == POOL_OK && statement->was_in_transaction &&
+                                                                   !(state & POOL_SESSION_IN_TRANSACTION))))
+        entry->loan.committed = true;
+    return status == POOL_OK ? POOL_OK : handle_failure(statement, status, state);
+}

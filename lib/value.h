@@ -1,0 +1,14 @@
+/* Conversions between kinds of value that lose nothing. None depends on the locale. */
+#ifndef LIBPOOL_VALUE_H
+#define LIBPOOL_VALUE_H
+
+#include "pool.h"
+
+enum { NUMBER_TEXT_SIZE = 32 };
+
+bool value_to_int(const pool_value_t *value, int64_t *result);
+bool value_to_real(const pool_value_t *value, double *result);
+/* For POOL_INT and POOL_REAL. Returns the length. */
+size_t value_print(const pool_value_t *value, char text[NUMBER_TEXT_SIZE]);
+
+#endif
