@@ -2,7 +2,7 @@
 #ifndef LIBPOOL_COMMANDS_H
 #define LIBPOOL_COMMANDS_H
 
-#include "call.h"
+#include "handlers.h"
 
 /* Checks all of `request`, an object from json_read(), then runs it. Of `call`, only `result` is set before. */
 pool_status_t command_run(const cJSON *request, call_t *call);

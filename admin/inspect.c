@@ -1,5 +1,5 @@
 /* The commands that only look at pools. */
-#include "call.h"
+#include "handlers.h"
 #include "json_options.h"
 
 #include <errno.h>

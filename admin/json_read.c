@@ -182,8 +182,13 @@ const char *json_scalar(const cJSON *value, char digits[JSON_DIGITS_SIZE])
 {
     if (cJSON_IsBool(value))
         return cJSON_IsTrue(value) ? "true" : "false";
+    if (!cJSON_IsRaw(value))
+        return value->valuestring;
+    /* 30.000 is thirty to some people and thirty thousand to others, so it stays as it is, to be refused. */
+    const char *point = strchr(value->valuestring, '.');
+    bool ambiguous = point && strspn(point + 1, DIGITS) == 3;
     double number = value->valuedouble;
-    if (cJSON_IsRaw(value) && number >= 0 && number < 0x1p53 && number == (double)(int64_t)number) {
+    if (!ambiguous && number >= 0 && number < 0x1p53 && number == (double)(int64_t)number) {
         snprintf(digits, JSON_DIGITS_SIZE, "%" PRId64, (int64_t)number);
         return digits;
     }

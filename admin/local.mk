@@ -1,9 +1,9 @@
 libpool_la_SOURCES += \
-	admin/call.h \
 	admin/client.c admin/client.h \
 	admin/commands.c admin/commands.h \
 	admin/config_file.c admin/config_file.h \
 	admin/framing.c admin/framing.h \
+	admin/handlers.h \
 	admin/inspect.c \
 	admin/json_options.c admin/json_options.h \
 	admin/json_read.c admin/json_read.h \
@@ -16,5 +16,14 @@ libpool_la_SOURCES += \
 	admin/socket_file.c admin/socket_file.h \
 	admin/steering.c \
 	admin/text.c admin/text.h
+
+dist_man_MANS += man/pool-admin.7
+EXTRA_DIST += examples/alerts.yml
+
+# tests/admin runs it.
+check_PROGRAMS += examples/metrics_http
+examples_metrics_http_CPPFLAGS = $(AM_CPPFLAGS) $(CJSON_CFLAGS)
+examples_metrics_http_LDADD = libpool.la $(CJSON_LIBS)
+examples_metrics_http_LDFLAGS = -no-install
 
 include admin/poolctl/local.mk

@@ -1,6 +1,6 @@
 /* Metrics in Prometheus's text format, under HikariCP's names. */
-#include "call.h"
 #include "clock.h"
+#include "handlers.h"
 #include "text.h"
 
 #include <inttypes.h>

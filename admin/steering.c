@@ -1,6 +1,6 @@
 /* The commands that change a pool. */
-#include "call.h"
 #include "config_file.h"
+#include "handlers.h"
 #include "json_options.h"
 #include "json_read.h"
 

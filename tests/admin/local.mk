@@ -1,0 +1,21 @@
+check_PROGRAMS += tests/admin/suite
+TESTS += tests/admin/suite
+
+# The library exports none of the modules that are tested on their own, so they are compiled in.
+tests_admin_suite_SOURCES = \
+	admin/framing.c admin/json_write.c admin/socket_dir.c admin/text.c \
+	tests/admin/helpers.c tests/admin/helpers.h \
+	tests/admin/client_test.c \
+	tests/admin/config_file_test.c \
+	tests/admin/framing_test.c \
+	tests/admin/guest_test.c \
+	tests/admin/inspect_test.c \
+	tests/admin/prometheus_test.c \
+	tests/admin/request_test.c \
+	tests/admin/socket_file_test.c \
+	tests/admin/steering_test.c \
+	tests/admin/text_test.c
+tests_admin_suite_CPPFLAGS = $(test_cppflags) -I$(top_srcdir)/admin $(CJSON_CFLAGS)
+tests_admin_suite_CFLAGS = $(test_cflags)
+tests_admin_suite_LDADD = $(test_ldadd) $(CJSON_LIBS)
+tests_admin_suite_LDFLAGS = $(test_ldflags)

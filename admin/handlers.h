@@ -1,6 +1,6 @@
 /* One command being carried out, and the functions that do so. */
-#ifndef LIBPOOL_CALL_H
-#define LIBPOOL_CALL_H
+#ifndef LIBPOOL_HANDLERS_H
+#define LIBPOOL_HANDLERS_H
 
 #include "control.h"
 #include "json_write.h"

@@ -1,0 +1,135 @@
+/* The Prometheus text, the alert rules, and the example that serves the text over HTTP. */
+#include "helpers.h"
+
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+ADMIN_SUITE(prometheus);
+
+static const char *scrape(void)
+{
+    return text_of(ask(json("{'command':'prometheus'}")), "text");
+}
+
+static void assert_promtool_accepts(const char *text)
+{
+    need_program("promtool");
+    cr_assert_str_empty(output_of(format("promtool check metrics <%s", write_file("metrics.prom", text))));
+}
+
+Test(prometheus, samples_have_the_pools_values)
+{
+    pool_t *pool = shop("shop");
+    pool_conn_t first = borrow(pool), second = borrow(pool), third;
+    assert_status(pool_acquire_within(pool, 1, &third), POOL_TIMEOUT);
+    pause_ms(40);
+    assert_ok(pool_release(second));
+    ask(json("{'command':'suspend'}"));
+    ask(json("{'command':'resize','maximum_pool_size':7,'minimum_idle':3}"));
+    static const char *const samples[][2] = {
+        {"connections", "2"},
+        {"connections_active", "1"},
+        {"connections_idle", "1"},
+        {"connections_pending", "0"},
+        {"connections_max", "7"},
+        {"connections_min", "3"},
+        {"suspended", "1"},
+        {"connections_timeout_total", "1"},
+        {"connections_acquired_total", "2"},
+        {"connections_usage_seconds_count", "1"},
+        {"connections_creation_seconds_count", "2"},
+    };
+    const char *text = scrape();
+    for (size_t i = 0; i < sizeof samples / sizeof *samples; i++)
+        assert_contains(text, format("\nlibpool_%s{pool=\"shop\"} %s\n", samples[i][0], samples[i][1]));
+    assert_contains(text, "_usage_seconds_bucket{pool=\"shop\",le=\"0.00001\"} 0\n");
+    assert_contains(text, "_usage_seconds_bucket{pool=\"shop\",le=\"0.025\"} 0\n");
+    assert_contains(text, "_usage_seconds_bucket{pool=\"shop\",le=\"100\"} 1\n");
+    assert_contains(text, "_usage_seconds_bucket{pool=\"shop\",le=\"+Inf\"} 1\n");
+    double held = strtod(strchr(strstr(text, "_usage_seconds_sum"), ' '), NULL);
+    cr_assert(held > 0.025 && held < 20, "held for %f s", held);
+    assert_ok(pool_release(first));
+}
+
+Test(prometheus, odd_pool_names_stay_apart_and_pass_promtool)
+{
+    static const char *const names[][2] = {{"a\"b\\c\nd", "a\\\"b\\\\c\\nd"},
+                                           {"} 1 # {%s},", "} 1 # {%s},"},
+                                           {"caf\xC3\xA9", "caf\xC3\xA9"},
+                                           {"caf\xE9", "caf\\\\xE9"},
+                                           {"caf\xE8", "caf\\\\xE8"}};
+    for (size_t i = 0; i < sizeof names / sizeof *names; i++) {
+        shop(names[i][0]);
+        assert_contains(scrape(), format("\nlibpool_connections{pool=\"%s\"} 2\n", names[i][1]));
+    }
+    assert_promtool_accepts(scrape());
+}
+
+Test(prometheus, a_process_without_pools_passes_promtool)
+{
+    assert_promtool_accepts(scrape());
+}
+
+/* Asserts that each word of `text` that starts with libpool_ is in `other`, followed by one of `ends`. */
+static void assert_names_are_in(const char *text, const char *other, const char *ends)
+{
+    assert_contains(text, "libpool_");
+    while ((text = strstr(text + 1, "libpool_"))) {
+        const char *name = format("%.*s", (int)strspn(text, "abcdefghijklmnopqrstuvwxyz_"), text), *found = other;
+        while ((found = strstr(found + 1, name)) && !strchr(ends, found[strlen(name)]))
+            continue;
+        cr_assert_not_null(found, "%s is missing", name);
+    }
+}
+
+Test(prometheus, every_metric_and_close_reason_is_in_the_manual)
+{
+    const char *manual = output_of("cat '" SOURCE_DIR "/man/pool-admin.7'");
+    assert_names_are_in(scrape(), manual, " \n");
+    shop("shop");
+    const cJSON *metrics = ask(json("{'command':'metrics'}")), *field;
+    cJSON_ArrayForEach (field, metrics)
+        assert_contains(manual, format(" %s", field->string));
+    cJSON_ArrayForEach (field, member(metrics, "closed_by"))
+        assert_contains(manual, format(" %s", field->string));
+}
+
+Test(prometheus, the_alert_rules_use_real_metrics_and_pass_promtool)
+{
+    shop("shop");
+    assert_names_are_in(output_of("cat '" SOURCE_DIR "/examples/alerts.yml'"), scrape(), "{");
+    need_program("promtool");
+    assert_contains(output_of("promtool check rules '" SOURCE_DIR "/examples/alerts.yml'"), "SUCCESS");
+}
+
+Test(prometheus, the_example_serves_metrics_over_http)
+{
+    sqlite_url("unused");
+    need_program("socat");
+    int ends[2];
+    cr_assert_eq(pipe(ends), 0);
+    pid_t example = fork();
+    if (example == 0) {
+        prctl(PR_SET_PDEATHSIG, SIGKILL);
+        dup2(ends[1], STDOUT_FILENO);
+        execl(BUILD_DIR "/examples/metrics_http", "metrics_http", "0", NULL);
+        _exit(127);
+    }
+    close(ends[1]);
+    const char *url = hear(ends[0]);
+    assert_contains(url, "http://127.0.0.1:");
+    long port = strtol(strrchr(url, ':') + 1, NULL, 10);
+    const char *get = format("socat -t 20 - TCP:127.0.0.1:%ld <", port);
+    const char *page = output_of(format("%s%s", get, write_file("get", "GET /metrics HTTP/1.0\r\n\r\n")));
+    const char *other = output_of(format("%s%s", get, write_file("get", "GET / HTTP/1.0\r\n\r\n")));
+    kill(example, SIGKILL);
+    waitpid(example, NULL, 0);
+    assert_contains(other, "HTTP/1.0 404");
+    assert_contains(page, "HTTP/1.0 200");
+    assert_contains(page, "\nlibpool_connections_max{pool=\"shop\"} 10\n");
+    assert_promtool_accepts(strstr(page, "\r\n\r\n") + 4);
+}

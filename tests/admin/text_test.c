@@ -1,0 +1,89 @@
+/* Text and numbers as replies show them. */
+#include "helpers.h"
+#include "json_write.h"
+#include "text.h"
+
+#include <stdlib.h>
+#include <time.h>
+
+TestSuite(text, .timeout = 120);
+
+static void assert_made(char *made, const char *expected)
+{
+    cr_assert_str_eq(made, expected, "got %s, not %s", made, expected);
+    free(made);
+}
+
+Test(text, bytes_that_are_not_utf8_are_spelt_out)
+{
+    const char *valid = "a\x7F\xC2\x80\xE0\xA0\x80\xED\x9F\xBF\xF0\x9F\x98\x80\xF4\x8F\xBF\xBF";
+    assert_made(utf8_repair(valid, "\\"), valid);
+    assert_made(utf8_repair("", "\\"), "");
+    assert_made(utf8_repair("caf\xE9!", "\\\\"), "caf\\\\xE9!");
+    assert_made(utf8_repair("\xC0\xAF \xE0\x9F\xBF", "\\"), "\\xC0\\xAF \\xE0\\x9F\\xBF");
+    assert_made(utf8_repair("\xED\xA0\x80 \xF4\x90\x80\x80", "\\"), "\\xED\\xA0\\x80 \\xF4\\x90\\x80\\x80");
+    assert_made(utf8_repair("\xFF\xE2\x82", "\\"), "\\xFF\\xE2\\x82");
+}
+
+Test(text, sql_stops_where_a_password_could_start)
+{
+    static const char *const cases[][2] = {
+        {"ALTER USER 'app'@'%' IDENTIFIED BY 'hunter2'", "ALTER USER 'app'@'%' IDENTIFIED BY ***"},
+        {"create user a identified with x by \"hunter2\"", "create user a identified with x by ***"},
+        {"SET PASSWORD='it\\'s ''hunter2'", "SET PASSWORD=***"},
+        {"CHANGE MASTER TO MASTER_PASSWORD = 'hunter2', MASTER_PORT=1", "CHANGE MASTER TO MASTER_PASSWORD = ***"},
+        {"ALTER ROLE a PASSWORD $$hunter2$$", "ALTER ROLE a PASSWORD ***"},
+        {"PRAGMA key = 'hunter2'", "PRAGMA key = ***"},
+        {"INSERT INTO u (\"name\", \"passwd\") VALUES ('a', 'hunter2')",
+         "INSERT INTO u (\"name\", \"passwd\") VALUES (***"},
+        {"SELECT f('user=a password=hunter2')", "SELECT f('user=a ***"},
+        {"SELECT f(\"user=a password=hunter2\")", "SELECT f(\"user=a password***"},
+        {"SELECT f('it\\'s password=hunter2')", "SELECT f('it\\'s ***"},
+        {"CREATE TABLE t CONNECTION='mysql://a:hunter2@db/t'", "CREATE TABLE t CONNECTION='mysql***"},
+        {"/* it's */ SET PASSWORD='hunter2'", "/* it's */ SET ***"},
+        {"/* 3\" */ SET PASSWORD('hunter2')", "/* 3\" */ SET PASSWORD(***"},
+        {"/* 3\" */ SET PASSWORD(\"hunter2\")", "/* 3\" */ SET PASSWORD(***"},
+    };
+    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++)
+        assert_made(sql_without_passwords(cases[i][0]), cases[i][1]);
+}
+
+Test(text, sql_with_no_password_is_whole)
+{
+    static const char *const cases[] = {"", "SELECT * FROM t WHERE a = 'b' AND \"c\" = 'it''s'",
+                                        "SELECT \"password\" FROM users WHERE id = ?",
+                                        "UPDATE users SET password = $1 WHERE id = 7"};
+    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++)
+        assert_made(sql_without_passwords(cases[i]), cases[i]);
+}
+
+Test(text, numbers_are_exact)
+{
+    bool incomplete = false;
+    json_out_t list = {cJSON_CreateArray(), &incomplete};
+    put_count(list, NULL, UINT64_MAX);
+    put_count(list, NULL, 9007199254740993);
+    put_count(list, NULL, 1000000000000000);
+    put_integer(list, NULL, INT64_MIN);
+    put_milliseconds(list, NULL, 0);
+    put_milliseconds(list, NULL, 25999);
+    put_milliseconds(list, NULL, 1500000);
+    put_milliseconds(list, NULL, INT64_MAX);
+    assert_made(json_print(list.node), "[18446744073709551615,9007199254740993,1000000000000000,"
+                                       "-9223372036854775808,0,0.025,1.5,9223372036854.775]");
+    cr_assert_not(incomplete);
+    cJSON_Delete(list.node);
+}
+
+Test(text, times_agree_with_the_c_library)
+{
+    for (time_t second = 0; second < 4200000000; second += 86400 * 29 + 3671) {
+        bool incomplete = false;
+        json_out_t list = {cJSON_CreateArray(), &incomplete};
+        put_time(list, NULL, second * 1000000000 + 7999999);
+        char expected[40];
+        strftime(expected, sizeof expected, "[\"%FT%T.007Z\"]", gmtime(&second));
+        assert_made(json_print(list.node), expected);
+        cJSON_Delete(list.node);
+    }
+}
