@@ -86,7 +86,7 @@ static size_t harmless_span(const char *sql)
         }
         if (quote) {
             /* In double quotes, a plain word is taken for the name of a column. */
-            if (suspect && strchr("=: ", byte))
+            if (suspect && strchr("=: ('", byte))
                 break;
             unsure |= byte == '\\';
             if (byte == quote)
@@ -95,6 +95,7 @@ static size_t harmless_span(const char *sql)
             if (suspect)
                 break;
             quote = byte;
+            unsure |= at > 0 && !strchr(" \t\r\n(,.=@'", sql[at - 1]); /* it may be an apostrophe in a comment */
         } else if (suspect && byte == '$' && (sql[at + 1] < '0' || sql[at + 1] > '9')) {
             break;
         }

@@ -41,8 +41,9 @@ Test(text, sql_stops_where_a_password_could_start)
         {"SELECT f('it\\'s password=hunter2')", "SELECT f('it\\'s ***"},
         {"CREATE TABLE t CONNECTION='mysql://a:hunter2@db/t'", "CREATE TABLE t CONNECTION='mysql***"},
         {"/* it's */ SET PASSWORD='hunter2'", "/* it's */ SET ***"},
-        {"/* 3\" */ SET PASSWORD('hunter2')", "/* 3\" */ SET PASSWORD(***"},
-        {"/* 3\" */ SET PASSWORD(\"hunter2\")", "/* 3\" */ SET PASSWORD(***"},
+        {"/* it's */ SELECT 'password=hunter2'", "/* it's */ SELECT '***"},
+        {"/* \" */ SET PASSWORD('hunter2')", "/* \" */ SET PASSWORD***"},
+        {"/* \" */ SET PASSWORD(\"hunter2\")", "/* \" */ SET PASSWORD***"},
     };
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++)
         assert_made(sql_without_passwords(cases[i][0]), cases[i][1]);
