@@ -55,10 +55,23 @@ pool_status_t command_reload(call_t *call)
     return status == POOL_OK ? report_changes(call, call->changes) : config_file_blame(path, status);
 }
 
+/* Where the pool's own configuration forbids the command, no argument is to blame. */
+static pool_status_t after_suspending(call_t *call, pool_status_t status)
+{
+    pool_config_t *config;
+    if (status == POOL_CONFIG && control_config(call->pool, &config) == POOL_OK) {
+        if (!config->values[OPTION_ALLOW_POOL_SUSPENSION].number)
+            call->code = pool_status_name(status);
+        pool_config_free(config);
+    }
+    return status;
+}
+
 pool_status_t command_suspend(call_t *call)
 {
     put_state(call->result, true);
-    return control_suspend(call->pool, call->numbers[ARGUMENT_FOR], call->numbers[ARGUMENT_DRAIN]);
+    pool_status_t status = control_suspend(call->pool, call->numbers[ARGUMENT_FOR], call->numbers[ARGUMENT_DRAIN]);
+    return after_suspending(call, status);
 }
 
 pool_status_t command_resume(call_t *call)
@@ -82,7 +95,7 @@ pool_status_t command_switchover(call_t *call)
     pool_status_t status =
         control_switchover(call->pool, call->changes, drain == CONTROL_UNSET ? POOL_DEFAULT_TIMEOUT : drain, &paused);
     put_milliseconds(call->result, "paused_ms", paused);
-    return status;
+    return after_suspending(call, status);
 }
 
 pool_status_t command_abort(call_t *call)

@@ -48,7 +48,7 @@ Test(socket_file, the_environment_names_the_default_folder)
 Test(socket_file, it_is_private_whatever_the_umask_and_goes_at_the_stop)
 {
     umask(0);
-    const char *path = start_admin(), *folder = getenv("LIBPOOL_RUNTIME_DIR");
+    const char *path = start_admin(), *folder = format("%s/run", scratch_dir());
     cr_assert_str_eq(path, format("%s/%s.%d.sock", folder, program_invocation_short_name, getpid()));
     cr_assert_eq(mode_of(path), S_IFSOCK | 0600);
     cr_assert_eq(mode_of(folder), S_IFDIR | 0700);
@@ -67,7 +67,7 @@ Test(socket_file, a_long_program_name_is_shortened)
 
 Test(socket_file, another_users_folder_is_refused)
 {
-    const char *folder = getenv("LIBPOOL_RUNTIME_DIR");
+    const char *folder = format("%s/run", scratch_dir());
     if (geteuid() == 0)
         cr_assert(mkdir(folder, 0777) == 0 && chown(folder, 12345, 12345) == 0);
     else

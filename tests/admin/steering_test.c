@@ -116,8 +116,8 @@ Test(steering, a_drain_replies_when_the_last_loan_ends_or_is_undone)
 Test(steering, a_pool_may_forbid_suspension)
 {
     keep(open_pool(sqlite_url("shop.db"), "allow_pool_suspension", "false", NULL));
-    assert_refused(json("{'command':'suspend'}"), "misuse", "allow_pool_suspension");
-    assert_refused(json("{'command':'switchover'}"), "misuse", "allow_pool_suspension");
+    assert_refused(json("{'command':'suspend'}"), "config", "allow_pool_suspension");
+    assert_refused(json("{'command':'switchover'}"), "config", "allow_pool_suspension");
     cr_assert_not(is_suspended());
 }
 
