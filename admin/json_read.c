@@ -70,6 +70,18 @@ static void pass_number(scan_t *scan)
         scan->at += strspn(scan->at, DIGITS "+-.eE");
 }
 
+static const char *punctuation_problem(const char *at)
+{
+    if (*at == '#' || *at == '/')
+        return "not valid JSON: it allows no comments, and no text outside quotes";
+    if (*at == ',') {
+        char next = at[1 + strspn(at + 1, " \t\r\n")];
+        if (next == '}' || next == ']')
+            return "not valid JSON: a comma after the last item";
+    }
+    return *at ? NULL : not_json;
+}
+
 /* Goes past the next number and returns its start, or NULL if there is none. */
 static const char *next_number(scan_t *scan)
 {
@@ -80,9 +92,7 @@ static const char *next_number(scan_t *scan)
         } else if (*start == '-' || (*start >= '0' && *start <= '9')) {
             pass_number(scan);
             return start;
-        } else if (!*start) {
-            scan->problem = not_json;
-        } else {
+        } else if (!(scan->problem = punctuation_problem(start))) {
             scan->depth += (*start == '{' || *start == '[') - (*start == '}' || *start == ']');
             if (scan->depth > REQUEST_MAX_DEPTH)
                 scan->problem = too_deep;
