@@ -19,5 +19,6 @@ include lib/local.mk
 include drivers/local.mk
 include admin/local.mk
 include tests/local.mk
+include tests/fuzz/local.mk
 include examples/local.mk
 include man/local.mk
