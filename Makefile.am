@@ -20,5 +20,6 @@ include drivers/local.mk
 include admin/local.mk
 include tests/local.mk
 include tests/fuzz/local.mk
+include tests/model/local.mk
 include examples/local.mk
 include man/local.mk

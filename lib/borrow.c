@@ -168,7 +168,8 @@ pool_status_t pool_acquire_at(pool_t *pool, int64_t timeout_ms, pool_conn_t *con
     if (!serial)
         return borrow(pool, timeout_ms, conn, site, NULL);
     int64_t now = clock_coarse();
-    if (atomic_load(&pool->gate) != 0 || !recently_checked(pool, entry, now))
+    /* The gate may have shut and opened again since the first look, which leaves only a mark on the word. */
+    if (atomic_load(&pool->gate) != 0 || PEEK(entry->word) != serial || !recently_checked(pool, entry, now))
         return borrow(pool, timeout_ms, conn, site, entry);
 
     POKE(entry->instant_loans, PEEK(entry->instant_loans) + 1);

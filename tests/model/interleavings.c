@@ -1,0 +1,88 @@
+/* Plays rare interleavings on the real pool, by stepping in where it reads the clock or takes a lock. */
+#include "support/support.h"
+
+#include <dlfcn.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+TestSuite(interleavings, .timeout = 120);
+
+static _Thread_local void (*before_clock)(void); /* runs once */
+static _Thread_local void (*before_lock)(pthread_mutex_t *lock);
+static _Thread_local time_t seconds_behind;
+
+static atomic_bool holding_workers;
+static _Atomic pid_t held_worker;
+static pool_t *pool;
+
+/* NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name) */
+int clock_gettime(clockid_t clock, struct timespec *now)
+{
+    void (*step)(void) = before_clock;
+    before_clock = NULL;
+    if (step)
+        step();
+    int result = (int)syscall(SYS_clock_gettime, clock, now);
+    if (clock == CLOCK_MONOTONIC)
+        now->tv_sec -= seconds_behind;
+    return result;
+}
+
+static bool is_worker(void)
+{
+    char name[16] = "";
+    prctl(PR_GET_NAME, name);
+    return strcmp(name, "pool-worker") == 0;
+}
+
+int pthread_mutex_lock(pthread_mutex_t *mutex)
+{
+    static _Atomic(int (*)(pthread_mutex_t *)) real;
+    if (!real)
+        real = (int (*)(pthread_mutex_t *))dlsym(RTLD_NEXT, "pthread_mutex_lock");
+    if (before_lock)
+        before_lock(mutex);
+    for (; holding_workers && is_worker(); pause_ms(1))
+        held_worker = gettid();
+    return real(mutex);
+}
+
+/* The worker that was started looks for work only now. */
+static void let_worker_finish(void)
+{
+    wait_until(held_worker);
+    const char *task = format("/proc/self/task/%d", (int)held_worker);
+    holding_workers = false;
+    wait_until(access(task, F_OK) != 0);
+}
+
+/* With one connection, and no timer that could make up for a missed step. */
+static void open_quiet_pool(void)
+{
+    pool = open_pool(format("sqlite:%s/db", scratch_dir()), "maximum_pool_size", "2", "minimum_idle", "0",
+                     "idle_timeout", "0", "max_lifetime", "0", "keepalive_time", "0", NULL);
+    pause_ms(200);
+}
+
+static void evict(void)
+{
+    assert_ok(pool_soft_evict(pool));
+}
+
+/* A switchover's drain can miss a borrower that has read the open gate, so only the mark stops it. */
+Test(interleavings, connection_evicted_while_being_taken_is_not_lent)
+{
+    open_quiet_pool();
+    for (int round = 0; round < 20; round++) {
+        pool_conn_t conn = borrow(pool);
+        assert_ok(pool_release(conn));
+        uint64_t closed = stats_of(pool).closed;
+        before_clock = evict;
+        conn = borrow(pool);
+        cr_assert_eq(stats_of(pool).closed, closed + 1);
+        assert_ok(pool_release(conn));
+    }
+    pool_close(pool);
+}
