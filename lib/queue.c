@@ -118,6 +118,9 @@ void queue_offer(pool_t *pool, entry_t *entry)
         signal_waiter(pool, head, NUDGED);
     } else if (PEEK(entry->pool) == pool && entry_claim(entry, word, STATE_IN_USE))
         dismiss(pool, head, POOL_OK, entry);
+    else
+        /* A newcomer has it, though a worker may have seen it idle and opened none. */
+        worker_dispatch(pool);
 }
 
 void queue_fail_all(pool_t *pool, pool_status_t status)
@@ -270,6 +273,7 @@ static void sleep_in_queue(pool_t *pool, waiter_t *waiter)
             pool->queue.roused = NULL;
             core_update_gate(pool);
             queue_serve(pool);
+            worker_dispatch(pool);
         }
         if (!is_done(waiter) && clock_now() >= waiter->deadline)
             dismiss(pool, waiter, POOL_TIMEOUT, NULL);

@@ -86,3 +86,47 @@ Test(interleavings, connection_evicted_while_being_taken_is_not_lent)
     }
     pool_close(pool);
 }
+
+static pool_conn_t overtaker;
+static bool waiter_is_fresh;
+
+static void overtake(pthread_mutex_t *lock)
+{
+    (void)lock;
+    before_lock = NULL;
+    let_worker_finish();
+    seconds_behind = 60;
+    assert_ok(pool_acquire_within(pool, 0, &overtaker));
+    if (!waiter_is_fresh)
+        seconds_behind = 0;
+}
+
+/* The worker sees an idle connection and opens none; then a newcomer takes that connection. */
+static void check_overtaken_waiter(void)
+{
+    open_quiet_pool();
+    pool_conn_t conn = borrow(pool);
+    holding_workers = true;
+    borrower_t waiter;
+    borrower_start(&waiter, pool, PATIENCE_MS / 2);
+    pause_ms(2);
+    before_lock = overtake;
+    assert_ok(pool_release(conn));
+    seconds_behind = 0;
+
+    assert_ok(borrower_join(&waiter));
+    assert_ok(pool_release(waiter.conn));
+    assert_ok(pool_release(overtaker));
+    pool_close(pool);
+}
+
+Test(interleavings, pool_grows_for_a_waiter_whose_handoff_was_overtaken)
+{
+    check_overtaken_waiter();
+}
+
+Test(interleavings, pool_grows_for_a_waiter_that_was_roused_in_vain)
+{
+    waiter_is_fresh = true;
+    check_overtaken_waiter();
+}
