@@ -8,6 +8,7 @@
 #include "registry.h"
 #include "stats.h"
 #include "watchdog.h"
+#include "worker.h"
 
 #include <string.h>
 
@@ -57,7 +58,9 @@ static void in_parent(void)
     pthread_mutex_unlock(&leaf_lock);
     for (pool_t *pool = registry_first(); pool; pool = pool->next) {
         pool->forking = false;
-        /* The housekeeper starts what was held back. */
+        /* The housekeeper starts what was held back, but a closed pool has none. */
+        if (pool->given_up)
+            worker_dispatch(pool);
         housekeeper_by(pool, 0);
         core_unlock(pool);
     }

@@ -130,3 +130,39 @@ Test(interleavings, pool_grows_for_a_waiter_that_was_roused_in_vain)
     waiter_is_fresh = true;
     check_overtaken_waiter();
 }
+
+static atomic_bool session_closed;
+
+static void note_close(void *data)
+{
+    (void)data;
+    session_closed = true;
+}
+
+/* fork() takes the pool's lock twice running: to hold its jobs back, and then for the fork itself. */
+static void run_worker_during_fork(pthread_mutex_t *lock)
+{
+    static pthread_mutex_t *previous;
+    if (lock == previous) {
+        before_lock = NULL;
+        let_worker_finish();
+    }
+    previous = lock;
+}
+
+Test(interleavings, closed_pool_finishes_the_jobs_that_a_fork_held_back)
+{
+    open_quiet_pool();
+    pool_conn_t conn = borrow(pool);
+    assert_ok(pool_conn_set_data(conn, &session_closed, note_close));
+    assert_ok(pool_release(conn));
+    holding_workers = true;
+    pool_close(pool);
+
+    before_lock = run_worker_during_fork;
+    pid_t child = fork();
+    if (child == 0)
+        _exit(0);
+    cr_assert_eq(waitpid(child, NULL, 0), child);
+    wait_until(session_closed);
+}
