@@ -1,0 +1,38 @@
+# -rpath makes libtool build a shared object that is not installed.
+check_LTLIBRARIES += tests/fake.la
+tests_fake_la_SOURCES = tests/support/fake_driver.c tests/support/fake.h
+tests_fake_la_CPPFLAGS = $(test_cppflags)
+tests_fake_la_CFLAGS = $(test_cflags)
+tests_fake_la_LDFLAGS = -module -avoid-version -shared -rpath /nowhere
+
+check_PROGRAMS += tests/lib/suite tests/lib/stress
+TESTS += tests/lib/suite tests/lib/stress
+
+tests_lib_suite_SOURCES = \
+	lib/timing.c \
+	tests/lib/bag.c \
+	tests/lib/call.c \
+	tests/lib/connector.c \
+	tests/lib/fixture.c tests/lib/fixture.h \
+	tests/lib/housekeeper.c \
+	tests/lib/loan.c \
+	tests/lib/options.c \
+	tests/lib/pool.c \
+	tests/lib/queue.c \
+	tests/lib/steer.c \
+	tests/lib/switchover.c \
+	tests/lib/timing.c \
+	tests/lib/url.c \
+	tests/support/fake.c
+tests_lib_suite_CPPFLAGS = $(test_cppflags)
+tests_lib_suite_CFLAGS = $(test_cflags)
+tests_lib_suite_LDADD = $(test_ldadd)
+tests_lib_suite_LDFLAGS = $(test_ldflags)
+EXTRA_tests_lib_suite_DEPENDENCIES = tests/fake.la
+
+tests_lib_stress_SOURCES = tests/lib/stress.c tests/support/fake.c
+tests_lib_stress_CPPFLAGS = $(test_cppflags)
+tests_lib_stress_CFLAGS = $(test_cflags)
+tests_lib_stress_LDADD = libpool.la
+tests_lib_stress_LDFLAGS = $(test_ldflags)
+EXTRA_tests_lib_stress_DEPENDENCIES = tests/fake.la
