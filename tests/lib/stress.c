@@ -114,7 +114,9 @@ static void *operate(void *arg)
                                            "{\"command\":\"resume\"}",
                                            "{\"command\":\"switchover\",\"options\":{\"max_waiters\":0},\"drain\":5}"};
     unsigned *seed = arg;
-    for (; !shut; commands++, usleep(2000)) {
+    while (!shut) {
+        commands++;
+        usleep(2000);
         const char *const *setting = PICK(seed, settings);
         pool_set(pool, setting[0], setting[1]);
         send(PICK(seed, requests));
