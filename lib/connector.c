@@ -28,9 +28,10 @@ static bool has_room(const pool_t *pool)
 /* Whether more connections are wanted than are idle or on their way. */
 static bool is_short(const pool_t *pool)
 {
+    /* Waiters are owed one each, since they would have been served if any could be lent. */
+    if (pool->queue.length > pool->connects.under_way + (pool->queue.roused != NULL))
+        return true;
     size_t wanted = size_option(pool, OPTION_MINIMUM_IDLE);
-    if (wanted < pool->queue.length)
-        wanted = pool->queue.length;
     if (wanted == 0)
         wanted = pool->connects.one_wanted;
     if (wanted <= pool->connects.under_way)
