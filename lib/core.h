@@ -74,7 +74,12 @@ struct libpool_pool {
     /* From here on, so does a pool in a forked child. */
     bool suspended, switching, paused_to_switch, forking;
     int64_t resume_at;
-    uint64_t suspensions, resumptions;
+    struct {
+        bool suspended;
+        int64_t resume_at;
+    } confirmed; /* what to go back to if the drains of all unconfirmed suspensions fail */
+    size_t unconfirmed;
+    uint64_t resumptions;
     size_t drains, awaiting;
     probe_t probe;
 

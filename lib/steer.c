@@ -120,7 +120,6 @@ static void set_suspension(pool_t *pool, bool suspended, int64_t resume_at)
 {
     pool->suspended = suspended;
     pool->resume_at = resume_at;
-    pool->suspensions++;
     pool->resumptions += !suspended;
     core_update_gate(pool);
     queue_review(pool);
@@ -128,33 +127,36 @@ static void set_suspension(pool_t *pool, bool suspended, int64_t resume_at)
     housekeeper_by(pool, resume_at);
 }
 
+static void confirm_suspension(pool_t *pool)
+{
+    pool->confirmed.suspended = pool->suspended;
+    pool->confirmed.resume_at = pool->resume_at;
+}
+
 void steer_resume(pool_t *pool, const char *message)
 {
     if (pool->suspended)
         event_add(pool, LOG_NOTICE, "resume", "%s", message);
     set_suspension(pool, false, NEVER);
+    confirm_suspension(pool);
 }
 
 static pool_status_t suspend(pool_t *pool, int64_t for_ms, int64_t drain_ms)
 {
-    bool was_suspended = pool->suspended;
-    int64_t old_resume_at = pool->resume_at;
     if (for_ms == CONTROL_UNSET)
         event_add(pool, LOG_NOTICE, "suspend", "suspended");
     else
         event_add(pool, LOG_NOTICE, "suspend", "suspended for %" PRId64 " ms", for_ms);
     set_suspension(pool, true, for_ms == CONTROL_UNSET ? NEVER : clock_after(clock_now(), for_ms));
-    if (drain_ms == CONTROL_UNSET)
-        return POOL_OK;
 
-    uint64_t mine = pool->suspensions;
-    pool_status_t status = steer_drain(pool, drain_ms, false);
-    /* A later suspend or resume has the last word. */
-    if (status == POOL_OK || pool->suspensions != mine)
-        return status;
-    if (was_suspended)
-        set_suspension(pool, true, old_resume_at);
-    else
+    pool->unconfirmed++;
+    pool_status_t status = drain_ms == CONTROL_UNSET ? POOL_OK : steer_drain(pool, drain_ms, false);
+    pool->unconfirmed--;
+    if (status == POOL_OK)
+        confirm_suspension(pool);
+    else if (pool->unconfirmed == 0 && pool->confirmed.suspended)
+        set_suspension(pool, true, pool->confirmed.resume_at);
+    else if (pool->unconfirmed == 0 && pool->suspended)
         steer_resume(pool, "resumed, because the drain failed");
     return status;
 }

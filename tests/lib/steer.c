@@ -142,6 +142,23 @@ Test(steer, a_resume_ends_a_pending_drain)
     assert_status(task_join(&drainer), POOL_CANCELLED);
 }
 
+static pool_status_t suspend_and_drain(void *unused)
+{
+    (void)unused;
+    return strstr(admin("{\"command\":\"suspend\",\"drain\":200}"), "\"code\":\"timeout\"") ? POOL_OK : POOL_MISUSE;
+}
+
+Test(steer, overlapping_drains_that_fail_leave_the_pool_as_it_was)
+{
+    open_fake("maximum_pool_size", "1");
+    POOL_AUTO pool_conn_t held = borrow(pool);
+    tasks_run(3, suspend_and_drain, NULL);
+    assert_contains(admin("{\"command\":\"list\"}"), "running");
+    assert_ok(pool_suspend(pool));
+    tasks_run(3, suspend_and_drain, NULL);
+    assert_contains(admin("{\"command\":\"list\"}"), "suspended");
+}
+
 Test(steer, setting_the_url_or_the_initial_sql_evicts_but_a_password_does_not)
 {
     open_fake_at("fake://app:one@db1/x", "maximum_pool_size", "1");
