@@ -1,15 +1,13 @@
 /* Learning from SQLite's hooks what a statement does. */
 #include "effects.h"
 
-#include "waiting.h"
-
 #include <string.h>
 
 /* Their argument says what to look at, or is kept in the file and not in the connection. */
 static const char *const harmless_pragmas[] = {
-    "application_id", "foreign_key_check", "foreign_key_list", "incremental_vacuum", "index_info", "index_list",
-    "index_xinfo",    "integrity_check",   "optimize",         "quick_check",        "table_info", "table_list",
-    "table_xinfo",    "user_version",      "wal_checkpoint",
+    "application_id", "foreign_key_check", "foreign_key_list", "incremental_vacuum", "index_info",
+    "index_list",     "index_xinfo",       "integrity_check",  "optimize",           "quick_check",
+    "table_info",     "table_list",        "table_xinfo",      "user_version",       "wal_checkpoint",
 };
 
 static unsigned pragma_effects(const char *name, const char *argument)
@@ -51,7 +49,6 @@ static int on_authorize(void *arg, int action, const char *first, const char *se
 {
     (void)trigger;
     pool_session_t *session = arg;
-    native_note_use(session);
     unsigned effects = action_effects(action, first, second, schema);
     session->effects |= effects;
     session->attached |= action == SQLITE_ATTACH;

@@ -31,9 +31,8 @@ struct libpool_session {
     int64_t rowid_before;
 
     waiter_t waiter;
-    _Atomic int64_t native_seen; /* when the program was last seen to use the handle */
-    pthread_mutex_t db_lock;     /* held to change `db`, and by cut(), which so never meets a closed handle */
-    int64_t login_timeout;       /* nanoseconds */
+    pthread_mutex_t db_lock; /* held to change `db`, and by cut(), which so never meets a closed handle */
+    int64_t login_timeout;   /* nanoseconds */
     dev_t device;
     ino_t inode;
     pool_session_t *next_abandoned;

@@ -58,12 +58,11 @@ void transaction_reset_statements(sqlite3 *db)
     }
 }
 
-/* The handle has no mutex, so while the program is at work on it, it is left alone. The cut ends
- * those statements, and the release frees their locks. */
+/* Open rows hold locks too, and would keep the cut's interrupt in force against the rollback. */
 static pool_status_t rollback_after_cut(pool_session_t *session, pool_error_t *error)
 {
     pool_status_t status = POOL_OK;
-    if (session->db && !native_in_use(session)) {
+    if (session->db) {
         transaction_reset_statements(session->db);
         if (!sqlite3_get_autocommit(session->db))
             status = run_control(session, CONTROL_ROLLBACK, error);

@@ -8,7 +8,6 @@
 
 enum { STEPS_BETWEEN_CHECKS = 1000, MOST_DOUBLINGS = 6 };
 #define FIRST_PAUSE (100 * MICROSECOND)
-#define NATIVE_QUIET_TIME (250 * MILLISECOND)
 
 int turn_take(pool_session_t *session)
 {
@@ -50,21 +49,9 @@ bool waiting_pause(pool_session_t *session, int tries)
     return !stop_bits(session);
 }
 
-void native_note_use(pool_session_t *session)
-{
-    if (!session->in_call)
-        session->native_seen = clock_coarse();
-}
-
-bool native_in_use(const pool_session_t *session)
-{
-    return session->exposed && clock_coarse() - session->native_seen < NATIVE_QUIET_TIME;
-}
-
 static int on_busy(void *arg, int tries)
 {
     pool_session_t *session = arg;
-    native_note_use(session);
     if (!session->in_call && tries == 0)
         session->patience = session->target->busy_timeout;
     /* In memory a writer shuts readers out, and one that polled could miss every gap between writers. */
@@ -76,7 +63,6 @@ static int on_busy(void *arg, int tries)
 static int on_progress(void *arg)
 {
     pool_session_t *session = arg;
-    native_note_use(session);
     return stop_bits(session) && !(session->in_call && session->must_finish);
 }
 

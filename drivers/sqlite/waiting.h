@@ -41,10 +41,6 @@ bool waiting_pause(pool_session_t *session, int tries);
 void waiting_attach(pool_session_t *session);
 void waiting_detach(sqlite3 *db);
 
-/* For SQLite's callbacks to call, since they are the only sign of the program's own work on the handle. */
-void native_note_use(pool_session_t *session);
-bool native_in_use(const pool_session_t *session);
-
 void session_interrupt(pool_session_t *session);
 pool_status_t session_recover(pool_session_t *session, pool_error_t *error);
 void session_cut(pool_session_t *session);
