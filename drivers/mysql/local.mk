@@ -1,0 +1,23 @@
+driver_LTLIBRARIES += drivers/mysql.la
+drivers_mysql_la_SOURCES = \
+	$(driver_cache) \
+	drivers/mysql/buffer.h \
+	drivers/mysql/cancel.c \
+	drivers/mysql/client.c drivers/mysql/client.h \
+	drivers/mysql/connect.c \
+	drivers/mysql/driver.c \
+	drivers/mysql/failure.c \
+	drivers/mysql/literal.c drivers/mysql/literal.h \
+	drivers/mysql/reply.c drivers/mysql/reply.h \
+	drivers/mysql/result.c \
+	drivers/mysql/rows.c drivers/mysql/rows.h \
+	drivers/mysql/scan.c drivers/mysql/scan.h \
+	drivers/mysql/script.c \
+	drivers/mysql/session.c drivers/mysql/session.h \
+	drivers/mysql/statement.c \
+	drivers/mysql/target.c drivers/mysql/target.h \
+	drivers/mysql/wire.c drivers/mysql/wire.h
+drivers_mysql_la_CPPFLAGS = $(driver_cppflags) $(MYSQL_CFLAGS)
+drivers_mysql_la_CFLAGS = $(driver_cflags)
+drivers_mysql_la_LDFLAGS = $(driver_ldflags)
+drivers_mysql_la_LIBADD = $(MYSQL_LIBS)

@@ -1,0 +1,179 @@
+/* Gives a statement's reply to the core: whole, or as a stream. */
+#include "session.h"
+
+/* An idle session keeps no more than this for its next result. */
+enum { SPARE_BYTES = 64 * 1024 };
+
+static pool_result_t *result_new(pool_session_t *session)
+{
+    pool_result_t *result = session->spare ? session->spare : calloc(1, sizeof *result);
+    session->spare = NULL;
+    if (result) {
+        result->session = session;
+        result->rows.columns = 0;
+    }
+    return result;
+}
+
+void result_free(pool_result_t *result)
+{
+    if (result)
+        rows_free(&result->rows);
+    free(result);
+}
+
+static void result_recycle(pool_result_t *result)
+{
+    if (!result->session->spare && rows_memory(&result->rows) <= SPARE_BYTES)
+        result->session->spare = result;
+    else
+        result_free(result);
+}
+
+/* Rows that cannot be read are in the way of everything else. */
+static pool_status_t give_up(pool_session_t *session, pool_error_t *error)
+{
+    session_break(session);
+    return out_of_memory(error);
+}
+
+static pool_status_t end_rows(pool_session_t *session, reply_step_t step, unsigned traits, pool_error_t *error)
+{
+    if (step == REPLY_FAILED)
+        return session_fail(session, session->reply.prepared, traits, error);
+    session_observe(session, traits);
+    return POOL_OK;
+}
+
+pool_status_t result_read(pool_session_t *session, unsigned traits, rows_t *rows, pool_outcome_t *outcome,
+                          pool_error_t *error)
+{
+    MYSQL *mysql = session->mysql;
+    if (mysql_field_count(mysql) == 0) {
+        if (outcome && (traits & SQL_WRITES))
+            outcome->changes = (int64_t)mysql_affected_rows(mysql);
+        if (outcome && (traits & SQL_WRITES) && mysql_insert_id(mysql) != 0)
+            outcome->last_insert_id = (int64_t)mysql_insert_id(mysql);
+        session_observe(session, traits);
+        return POOL_OK;
+    }
+    if (!reply_open(&session->reply, rows))
+        return give_up(session, error);
+    int64_t count = 0;
+    reply_step_t step;
+    while ((step = reply_row(&session->reply, rows)) == REPLY_MORE)
+        count++;
+    pool_status_t status = end_rows(session, step, traits, error);
+    /* A write with RETURNING sends its rows in place of a count. */
+    if (status == POOL_OK && outcome && (traits & (SQL_WRITES | SQL_CALLS)) == SQL_WRITES)
+        outcome->changes = count;
+    return status;
+}
+
+/* Keeps the first result that has columns, if `rows` is not NULL. */
+static pool_status_t read_all(pool_session_t *session, rows_t *rows, pool_outcome_t *outcome, pool_error_t *error)
+{
+    unsigned traits = session->running->scan.traits;
+    for (;;) {
+        pool_status_t status = result_read(session, traits, rows && rows->columns == 0 ? rows : NULL, outcome, error);
+        reply_step_t step = status == POOL_OK ? reply_next_result(&session->reply) : REPLY_END;
+        if (step == REPLY_END)
+            return status;
+        if (step == REPLY_FAILED)
+            return session_fail(session, session->reply.prepared, traits, error);
+    }
+}
+
+/* Reads what is left of the stream, of which `step` was the latest news. */
+static pool_status_t end_stream(pool_session_t *session, reply_step_t step, pool_error_t *error)
+{
+    while (step == REPLY_MORE)
+        step = reply_row(&session->reply, NULL);
+    session->stream = NULL;
+    pool_status_t status = end_rows(session, step, session->running->scan.traits, error);
+    if (!client_idle(session->mysql))
+        session_break(session);
+    statement_retire(session, status == POOL_OK);
+    if (session->unsettled && !(session->state & POOL_SESSION_BROKEN))
+        session_refresh(session);
+    session->unsettled = false;
+    return status;
+}
+
+static pool_status_t open_stream(pool_session_t *session, pool_result_t *result, pool_error_t *error)
+{
+    if (!reply_open(&session->reply, &result->rows))
+        return give_up(session, error);
+    if (result->rows.incomplete) {
+        session_break(session);
+        end_stream(session, REPLY_MORE, error);
+        return out_of_memory(error);
+    }
+    session->stream = result;
+    return POOL_OK;
+}
+
+pool_status_t result_collect(pool_session_t *session, pool_fetch_t fetch, pool_outcome_t *outcome, pool_error_t *error)
+{
+    pool_result_t *result = fetch == POOL_FETCH_NONE ? NULL : result_new(session);
+    /* Closing a stream early stops its statement, which a write must be spared. */
+    bool streams = result && fetch == POOL_FETCH_STREAM && mysql_field_count(session->mysql) > 0 &&
+                   (session->running->scan.traits & (SQL_READS | SQL_DEFINES)) == SQL_READS;
+    pool_status_t status = streams ? open_stream(session, result, error)
+                                   : read_all(session, result ? &result->rows : NULL, outcome, error);
+    if (session->running && !session->stream)
+        statement_retire(session, status == POOL_OK);
+
+    bool has_columns = result && result->rows.columns > 0;
+    if (status == POOL_OK && fetch != POOL_FETCH_NONE && (!result || (has_columns && result->rows.incomplete)))
+        status = out_of_memory(error);
+    if (status == POOL_OK && has_columns) {
+        outcome->result = result;
+        outcome->columns = (int)result->rows.columns;
+    } else if (result)
+        result_recycle(result);
+    return status;
+}
+
+/* A broken session has been hung up, so reading it ends at once. */
+static pool_status_t close_stream(pool_session_t *session, reply_step_t step, pool_error_t *error)
+{
+    session_enter(session, true);
+    return session_leave(session, end_stream(session, step, error));
+}
+
+static pool_status_t stream_row(pool_session_t *session, rows_t *rows, pool_error_t *error)
+{
+    rows_clear(rows);
+    bool works = session_enter(session, false);
+    reply_step_t step = works ? reply_row(&session->reply, rows) : REPLY_MORE;
+    session_leave(session, POOL_OK);
+    if (!works) {
+        close_stream(session, step, error);
+        return session_lost(error);
+    }
+    if (step != REPLY_MORE)
+        return close_stream(session, step, error);
+    return rows->incomplete ? out_of_memory(error) : POOL_OK;
+}
+
+pool_status_t result_next(pool_result_t *result, const pool_value_t **row, pool_error_t *error)
+{
+    pool_session_t *session = result->session;
+    pool_status_t status = session->stream == result ? stream_row(session, &result->rows, error) : POOL_OK;
+    *row = status == POOL_OK ? rows_take(&result->rows) : NULL;
+    return status;
+}
+
+const char *result_column_name(pool_result_t *result, int column)
+{
+    return rows_name(&result->rows, (size_t)column);
+}
+
+pool_status_t result_finish(pool_result_t *result, pool_error_t *error)
+{
+    pool_session_t *session = result->session;
+    pool_status_t status = session->stream == result ? close_stream(session, REPLY_MORE, error) : POOL_OK;
+    result_recycle(result);
+    return status;
+}

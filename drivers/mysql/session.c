@@ -1,0 +1,134 @@
+/* A session's memory and state. Nothing here waits for the server. */
+#include "session.h"
+
+pool_session_t *session_new(pool_target_t *target)
+{
+    pool_session_t *session = calloc(1, sizeof *session);
+    if (session) {
+        session->target = target;
+        session->cache.drop = statement_drop;
+        wire_init(&session->wire);
+    }
+    return session;
+}
+
+void session_free(pool_session_t *session)
+{
+    wire_close(&session->wire);
+    reply_free(&session->reply);
+    result_free(session->spare);
+    buffer_free(&session->arguments);
+    free(session->cached_database);
+    free(session->server.run);
+    free(session->server.login);
+    free(session);
+}
+
+/* Closing the handle would say goodbye on the parent's connection, so it is kept for ever. */
+void session_abandon(pool_session_t *session, pool_forked_t where)
+{
+    static pool_session_t *volatile abandoned;
+    (void)where;
+    wire_abandon(&session->wire);
+    session->next_abandoned = abandoned;
+    abandoned = session;
+}
+
+void *session_native(pool_session_t *session)
+{
+    session->exposed = true;
+    return session->mysql;
+}
+
+void session_cut(pool_session_t *session)
+{
+    wire_cut(&session->wire);
+}
+
+/* Hanging up frees the server's locks now, and keeps the library from waiting for anything. */
+void session_break(pool_session_t *session)
+{
+    if (!(session->state & POOL_SESSION_BROKEN))
+        wire_hang_up(&session->wire);
+    session->state |= POOL_SESSION_BROKEN;
+}
+
+void session_expect(pool_session_t *session, unsigned traits)
+{
+    if ((traits & SQL_MAY_COMMIT) || !(session->server_status & SERVER_STATUS_IN_TRANS))
+        session->state |= POOL_SESSION_COMMITTED;
+    if (traits & SQL_SOILS)
+        session->state |= POOL_SESSION_DIRTY;
+    if (traits & SQL_REDEFINES)
+        cache_trim(&session->cache, 0);
+}
+
+void session_observe(pool_session_t *session, unsigned traits)
+{
+    /* MySQL counts the start of a transaction as a change. */
+    bool harmless = (traits & SQL_CONTROLS) && !session->server.mariadb;
+    if ((session->mysql->server_status & SERVER_SESSION_STATE_CHANGED) && !harmless)
+        session->state |= POOL_SESSION_DIRTY;
+    /* Cleared, so that a later look sees only what the program has done with the handle since. */
+    session->mysql->server_status &= ~(unsigned)SERVER_SESSION_STATE_CHANGED;
+    session->server_status = session->mysql->server_status;
+}
+
+/* Notices what happened outside the driver's calls. Returns whether the session still works. */
+static bool catch_up(pool_session_t *session)
+{
+    MYSQL *mysql = session->mysql;
+    if (session->wire.cut || !client_connected(mysql) || mysql->thread_id != session->server.id)
+        session_break(session);
+    if (session->state & POOL_SESSION_BROKEN)
+        return false;
+    if (session->exposed && !session->stream) {
+        if (session->server_status & ~mysql->server_status & SERVER_STATUS_IN_TRANS)
+            session->state |= POOL_SESSION_COMMITTED;
+        session_observe(session, 0);
+    }
+    return true;
+}
+
+/* An error carries no status, so the program's last failure may hide an open transaction. */
+static bool may_be_unfinished(pool_session_t *session)
+{
+    return !client_idle(session->mysql) || mysql_errno(session->mysql) != 0 ||
+           !(session->server_status & SERVER_STATUS_AUTOCOMMIT);
+}
+
+unsigned session_state(pool_session_t *session)
+{
+    if (!catch_up(session))
+        return session->state;
+    return session->state | (session->server_status & SERVER_STATUS_IN_TRANS ? POOL_SESSION_IN_TRANSACTION : 0) |
+           (session->exposed && !session->stream && may_be_unfinished(session) ? POOL_SESSION_UNFINISHED : 0);
+}
+
+bool session_alive(pool_session_t *session)
+{
+    if (catch_up(session) && wire_dead(&session->wire, client_idle(session->mysql)))
+        session_break(session);
+    return !(session->state & POOL_SESSION_BROKEN);
+}
+
+/* TLS may write while it reads. */
+bool session_enter(pool_session_t *session, bool writes)
+{
+    if (session->server.encrypted || (writes && CLIENT_PLAIN_WRITES_RAISE_SIGPIPE))
+        sigpipe_hold(&session->sigpipe);
+    return catch_up(session);
+}
+
+pool_status_t session_leave(pool_session_t *session, pool_status_t status)
+{
+    if (session->wire.cut || !client_connected(session->mysql))
+        session_break(session);
+    sigpipe_release(&session->sigpipe, session->state & POOL_SESSION_BROKEN);
+    return status;
+}
+
+scanner_t session_scanner(const pool_session_t *session, const char *sql)
+{
+    return (scanner_t){sql, !(session->server_status & SERVER_STATUS_NO_BACKSLASH_ESCAPES)};
+}
