@@ -78,16 +78,18 @@ void session_observe(pool_session_t *session, unsigned traits)
 static bool catch_up(pool_session_t *session)
 {
     MYSQL *mysql = session->mysql;
-    if (session->wire.cut || !client_connected(mysql) || mysql->thread_id != session->server.id)
-        session_break(session);
-    if (session->state & POOL_SESSION_BROKEN)
+    if (!mysql || (session->state & POOL_SESSION_BROKEN))
         return false;
+    bool lost = !client_connected(mysql) || mysql->thread_id != session->server.id;
     if (session->exposed && !session->stream) {
-        if (session->server_status & ~mysql->server_status & SERVER_STATUS_IN_TRANS)
+        /* A native call that lost the connection may have been a commit. */
+        if (lost || (session->server_status & ~mysql->server_status & SERVER_STATUS_IN_TRANS))
             session->state |= POOL_SESSION_COMMITTED;
         session_observe(session, 0);
     }
-    return true;
+    if (lost || session->wire.cut)
+        session_break(session);
+    return !(session->state & POOL_SESSION_BROKEN);
 }
 
 /* An error carries no status, so the program's last failure may hide an open transaction. */
@@ -107,9 +109,10 @@ unsigned session_state(pool_session_t *session)
 
 bool session_alive(pool_session_t *session)
 {
-    if (catch_up(session) && wire_dead(&session->wire, client_idle(session->mysql)))
-        session_break(session);
-    return !(session->state & POOL_SESSION_BROKEN);
+    if (catch_up(session) && !wire_dead(&session->wire, client_idle(session->mysql)))
+        return true;
+    session_break(session);
+    return false;
 }
 
 /* TLS may write while it reads. */
