@@ -47,8 +47,10 @@ static const char *or_dash(const char *text)
 
 static bool is_told_to_fail(fake_slot_t slot)
 {
-    if (fake.fail_in > 0 && --fake.fail_in == 0)
-        return fake.fired = true;
+    if (fake.fail_in > 0 && --fake.fail_in == 0) {
+        fake.fired = true;
+        return true;
+    }
     return fake.fail[slot] || (fake.fired && fake.keep_failing);
 }
 
