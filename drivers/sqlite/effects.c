@@ -1,6 +1,8 @@
 /* Learning from SQLite's hooks what a statement does. */
 #include "effects.h"
 
+#include "waiting.h"
+
 #include <string.h>
 
 /* Their argument says what to look at, or is kept in the file and not in the connection. */
@@ -63,6 +65,8 @@ static int on_authorize(void *arg, int action, const char *first, const char *se
 static int on_commit(void *arg)
 {
     pool_session_t *session = arg;
+    if (stop_bits(session) & STOP_CUT)
+        return 1; /* turns even a native commit into a rollback */
     session->must_finish = true;
     session->state |= POOL_SESSION_COMMITTED;
     return 0;

@@ -1,0 +1,18 @@
+if WITH_SQLITE
+check_PROGRAMS += tests/sqlite/suite
+TESTS += tests/sqlite/suite
+
+tests_sqlite_suite_SOURCES = \
+	tests/sqlite/common.c tests/sqlite/common.h \
+	tests/sqlite/files.c \
+	tests/sqlite/fork.c \
+	tests/sqlite/memory.c \
+	tests/sqlite/sessions.c \
+	tests/sqlite/statements.c \
+	tests/sqlite/stopping.c \
+	tests/sqlite/writers.c
+tests_sqlite_suite_CPPFLAGS = $(test_cppflags) $(SQLITE_CFLAGS)
+tests_sqlite_suite_CFLAGS = $(test_cflags)
+tests_sqlite_suite_LDADD = $(test_ldadd) $(SQLITE_LIBS)
+tests_sqlite_suite_LDFLAGS = $(test_ldflags)
+endif

@@ -1,0 +1,120 @@
+/* What is particular to SQLite's statements, and its running out of memory. */
+#include "common.h"
+
+#include <math.h>
+
+TestSuite(statements, .timeout = 120);
+
+Test(statements, a_value_that_sqlite_cannot_keep_is_refused)
+{
+    pool_t *pool = pool_with_table("sqlite::memory:", 1);
+    pool_conn_t conn = borrow(pool);
+    pool_rows_t rows;
+    assert_fails(pool_exec(conn, "SELECT ?", POOL_ARGS(pool_real(NAN))), POOL_SQL, "NaN");
+    assert_fails(pool_query(conn, "SELECT ?", POOL_ARGS(pool_blob("", (size_t)INT32_MAX + 1)), &rows), POOL_SQL,
+                 "too big");
+    assert_ok(pool_query(conn, "SELECT ?", POOL_ARGS(pool_real(-INFINITY)), &rows));
+    cr_assert(pool_rows_next(rows) && pool_rows_real(rows, 0) == -INFINITY);
+    assert_ok(pool_release(conn));
+    pool_close(pool);
+}
+
+Test(statements, a_pragma_acts_each_time_it_runs)
+{
+    pool_t *pool = pool_with_table(file_url(""), 1);
+    pool_conn_t conn = borrow(pool);
+    for (int i = 0; i < 4; i++) {
+        assert_ok(pool_exec(conn, i % 2 ? "PRAGMA cache_size = 1" : "PRAGMA cache_size = 0", POOL_NO_ARGS));
+        cr_assert_eq(query_int(conn, "PRAGMA cache_size"), i % 2);
+    }
+    assert_ok(pool_release(conn));
+    pool_close(pool);
+}
+
+Test(statements, triggers_add_nothing_to_the_outcome)
+{
+    pool_t *pool = pool_with_table(file_url(""), 1);
+    pool_conn_t conn = borrow(pool);
+    assert_ok(pool_exec(conn, "CREATE TABLE log (id INTEGER PRIMARY KEY)", POOL_NO_ARGS));
+    assert_ok(pool_exec(conn, "CREATE TRIGGER note AFTER INSERT ON t BEGIN INSERT INTO log VALUES (NULL), (NULL); END;",
+                        POOL_NO_ARGS));
+    assert_ok(pool_exec(conn, "INSERT INTO t VALUES (5000000000, 0)", POOL_NO_ARGS));
+    cr_assert_eq(pool_changes(conn), 1);
+    cr_assert_eq(pool_last_insert_id(conn), 5000000000);
+    assert_ok(pool_release(conn));
+
+    conn = borrow(pool);
+    sql_ok(conn, "INSERT INTO t VALUES (5000000000, 0) ON CONFLICT DO UPDATE SET v = 1");
+    cr_assert_eq(pool_changes(conn), 1);
+    cr_assert_eq(pool_last_insert_id(conn), 0, "an earlier loan's id");
+    assert_ok(pool_release(conn));
+    pool_close(pool);
+}
+
+Test(statements, a_commit_that_a_deferred_key_refuses_can_be_repaired)
+{
+    pool_t *pool = pool_with_table(file_url(""), 1);
+    pool_conn_t conn = borrow(pool);
+    sql_ok(conn, "CREATE TABLE part (t REFERENCES t DEFERRABLE INITIALLY DEFERRED)");
+    pool_rows_t rows;
+    assert_status(pool_query(conn, "INSERT INTO part VALUES (1) RETURNING t", POOL_NO_ARGS, &rows), POOL_CONSTRAINT);
+    assert_ok(pool_begin(conn));
+    sql_ok(conn, "INSERT INTO part VALUES (1)");
+    assert_status(pool_commit(conn), POOL_CONSTRAINT);
+    sql_ok(conn, "INSERT INTO t VALUES (1, 1)");
+    assert_ok(pool_commit(conn));
+    cr_assert_eq(query_int(conn, "SELECT count(*) FROM part"), 1);
+    assert_ok(pool_release(conn));
+    pool_close(pool);
+}
+
+static sqlite3_mem_methods real_memory;
+static atomic_int allocations_left = -1; /* the one that finds 0 fails */
+
+static void *scarce_malloc(int size)
+{
+    return allocations_left-- == 0 ? NULL : real_memory.xMalloc(size);
+}
+
+static void *scarce_realloc(void *old, int size)
+{
+    return allocations_left-- == 0 ? NULL : real_memory.xRealloc(old, size);
+}
+
+static pool_status_t insert_two(pool_conn_t conn, void *arg)
+{
+    (void)arg;
+    pool_rows_t rows;
+    pool_status_t status =
+        pool_query(conn, "INSERT INTO t (v) VALUES (?1), (?1) RETURNING v || '!'", POOL_ARGS(pool_text("text")), &rows);
+    if (status != POOL_OK)
+        return status;
+    while (pool_rows_next(rows))
+        cr_assert_str_eq(pool_rows_text(rows, 0), "text!");
+    status = pool_rows_close(rows);
+    return status == POOL_OK ? pool_script(conn, "SELECT * FROM t LIMIT 1; PRAGMA cache_size = 9") : status;
+}
+
+Test(statements, a_failed_allocation_in_sqlite_loses_nothing)
+{
+    sqlite3_config(SQLITE_CONFIG_GETMALLOC, &real_memory);
+    sqlite3_mem_methods scarce = real_memory;
+    scarce.xMalloc = scarce_malloc;
+    scarce.xRealloc = scarce_realloc;
+    cr_assert_eq(sqlite3_config(SQLITE_CONFIG_MALLOC, &scarce), SQLITE_OK);
+
+    pool_t *pool = pool_with_table("sqlite::memory:", 1);
+    int64_t committed = 0, failed = 0;
+    for (int step = 0, fired = true; fired; step++) {
+        allocations_left = step;
+        pool_status_t status = pool_transact(pool, insert_two, NULL);
+        fired = atomic_exchange(&allocations_left, -1) < 0;
+        cr_assert(status == POOL_OK || status == POOL_NOMEM, "step %d: %s", step, pool_errmsg());
+        committed += status == POOL_OK;
+        failed += status != POOL_OK;
+        cr_assert_eq(ask(pool, "SELECT count(*) FROM t"), 2 * committed, "step %d", step);
+    }
+    cr_assert(committed > 0 && failed > 20);
+    pool_close(pool);
+    wait_until(sqlite3_memory_used() == 0);
+}
