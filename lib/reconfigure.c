@@ -59,8 +59,11 @@ settings_t *steer_apply(pool_t *pool, settings_t *settings, bool evict, const ch
     connector_forgive(pool);
     queue_review(pool);
     bag_settle(pool);
-    if (settings_differ(old, settings, OPTION_MAX_WAITERS))
+    if (settings_differ(old, settings, OPTION_MAX_WAITERS)) {
         queue_shed(pool);
+        /* One who was turned away may have been roused to look for the others. */
+        bag_settle(pool);
+    }
     housekeeper_by(pool, 0);
     return old;
 }
