@@ -1,3 +1,5 @@
+EXTRA_DIST += tests/model/bag.pml
+
 if WITH_CRITERION
 if WITH_SQLITE
 check_PROGRAMS += tests/model/suite
