@@ -22,3 +22,5 @@ include tests/sql/local.mk
 include tests/admin/local.mk
 include tests/poolctl/local.mk
 endif
+
+include tests/dist/local.mk

@@ -1,0 +1,302 @@
+/* A complete libpool driver to copy from; pool-driver(7) explains each slot.
+ *
+ * Its database is one number in memory, which starts at 0 and wraps around. The URL is "counter:",
+ * or "counter:?latency=50ms" to make statements slow enough to stop. There are two statements:
+ *
+ *     ADD ?    or    ADD 5
+ *     GET      gives one row, with the column "value"
+ */
+#ifndef _POSIX_C_SOURCE
+#define _POSIX_C_SOURCE 200809L /* NOLINT(bugprone-reserved-identifier) */
+#endif
+
+#include <errno.h>
+#include <pool_driver.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+#include <time.h>
+
+#define SPACES " \t\r\n"
+
+static const pool_host_t *core;
+
+enum { PARAMETER_LATENCY, PARAMETER_COUNT };
+
+static const pool_parameter_t parameters[PARAMETER_COUNT] = {
+    [PARAMETER_LATENCY] = {.name = "latency", .kind = POOL_PARAMETER_DURATION, .fallback = "0"},
+};
+
+/* Atomics, with their default ordering, in place of locks: cut() must never block, and a forked
+ * child could inherit a lock that is held. */
+struct libpool_target {
+    _Atomic uint64_t value;
+    int64_t latency_ms;
+    bool read_only;
+};
+
+struct libpool_session {
+    pool_target_t *target;
+    uint64_t uncommitted;
+    bool in_transaction, only_reading;
+    atomic_bool interrupted, severed; /* set by other threads */
+};
+
+struct libpool_result {
+    pool_value_t value;
+    bool fetched;
+};
+
+static pool_status_t no_memory(pool_error_t *error)
+{
+    return core->fail(error, POOL_NOMEM, NULL, 0, "out of memory");
+}
+
+static pool_status_t target_new(const pool_target_spec_t *spec, pool_target_t **target, pool_error_t *error)
+{
+    if (spec->host_count > 0 || *spec->path)
+        return core->fail(error, POOL_CONFIG, NULL, 0, "url: a counter has no host and no path");
+    if (spec->isolation > POOL_ISOLATION_READ_COMMITTED)
+        return core->fail(error, POOL_CONFIG, NULL, 0, "transaction_isolation: a counter has only read_committed");
+    *target = calloc(1, sizeof **target);
+    if (!*target)
+        return no_memory(error);
+    (*target)->latency_ms = strtoll(spec->parameters[PARAMETER_LATENCY], NULL, 10);
+    (*target)->read_only = spec->read_only;
+    return POOL_OK;
+}
+
+static void target_free(pool_target_t *target)
+{
+    free(target);
+}
+
+static pool_session_t *session_new(pool_target_t *target)
+{
+    pool_session_t *session = calloc(1, sizeof *session);
+    if (session)
+        session->target = target;
+    return session;
+}
+
+static pool_status_t ping(pool_session_t *session, pool_error_t *error)
+{
+    return session->severed ? core->fail(error, POOL_DISCONNECTED, "08003", 0, "the session was cut") : POOL_OK;
+}
+
+/* A driver with a server would log in here, and hang up in disconnect(). */
+static pool_status_t connect_session(pool_session_t *session, const pool_login_t *login, pool_error_t *error)
+{
+    (void)login;
+    return ping(session, error);
+}
+
+static void disconnect(pool_session_t *session)
+{
+    (void)session;
+}
+
+static void session_free(pool_session_t *session)
+{
+    free(session);
+}
+
+static unsigned state(pool_session_t *session)
+{
+    return (session->in_transaction ? POOL_SESSION_IN_TRANSACTION : 0) | (session->severed ? POOL_SESSION_BROKEN : 0);
+}
+
+static pool_status_t begin(pool_session_t *session, bool read_only, pool_error_t *error)
+{
+    session->in_transaction = true;
+    session->only_reading = read_only;
+    return ping(session, error);
+}
+
+static pool_status_t rollback(pool_session_t *session, pool_error_t *error)
+{
+    (void)error;
+    session->uncommitted = 0;
+    session->in_transaction = session->only_reading = false;
+    return POOL_OK;
+}
+
+static pool_status_t commit(pool_session_t *session, pool_error_t *error)
+{
+    pool_status_t status = ping(session, error);
+    if (status == POOL_OK)
+        session->target->value += session->uncommitted;
+    rollback(session, error);
+    return status;
+}
+
+/* Stands for the wait on a server, which interrupt() and cut() must be able to end. */
+static pool_status_t await_reply(pool_session_t *session, pool_error_t *error)
+{
+    for (int64_t ms = 0; ms < session->target->latency_ms && !session->interrupted && !session->severed; ms++)
+        nanosleep(&(struct timespec){.tv_nsec = 1000000}, NULL);
+    if (session->interrupted)
+        return core->fail(error, POOL_CANCELLED, "HY008", 0, "the statement was interrupted");
+    return ping(session, error);
+}
+
+typedef struct {
+    bool adds, has_placeholder;
+    int64_t amount;
+} command_t;
+
+/* Parses the statement at *sql, and moves on to the next. */
+static pool_status_t parse(const char **sql, command_t *command, pool_error_t *error)
+{
+    const char *at = *sql + strspn(*sql, SPACES);
+    *command = (command_t){.adds = strncasecmp(at, "ADD", 3) == 0};
+    bool valid = command->adds || strncasecmp(at, "GET", 3) == 0;
+    if (valid)
+        at += 3 + strspn(at + 3, SPACES);
+    if (command->adds && *at == '?') {
+        command->has_placeholder = true;
+        at++;
+    } else if (command->adds) {
+        char *end;
+        errno = 0;
+        command->amount = strtoll(at, &end, 10);
+        valid = errno == 0 && end != at;
+        at = end;
+    }
+    at += strspn(at, SPACES);
+    if (!valid || (*at && *at != ';'))
+        return core->fail(error, POOL_SQL, "42000", 0, "a statement must be GET, ADD ? or ADD NUMBER");
+    *sql = at + strspn(at, ";" SPACES);
+    return POOL_OK;
+}
+
+static pool_status_t run(pool_session_t *session, command_t command, pool_args_t args, pool_outcome_t *outcome,
+                         pool_error_t *error)
+{
+    if (args.count != command.has_placeholder)
+        return core->fail(error, POOL_MISUSE, NULL, 0, "the statement takes %d arguments, not %zu",
+                          command.has_placeholder, args.count);
+    if (args.count > 0 && args.values[0].type != POOL_INT)
+        return core->fail(error, POOL_SQL, "22000", 0, "only an integer can be added");
+    pool_status_t status = await_reply(session, error);
+    if (status != POOL_OK || !command.adds)
+        return status;
+    if (session->only_reading || session->target->read_only)
+        return core->fail(error, POOL_READ_ONLY, "25006", 0, "the counter is read-only");
+    uint64_t amount = (uint64_t)(args.count > 0 ? args.values[0].as.integer : command.amount);
+    if (session->in_transaction)
+        session->uncommitted += amount;
+    else
+        session->target->value += amount;
+    outcome->changes = 1;
+    return POOL_OK;
+}
+
+static pool_status_t execute(pool_session_t *session, const pool_statement_t *statement, pool_outcome_t *outcome,
+                             pool_error_t *error)
+{
+    const char *rest = statement->sql;
+    command_t command;
+    pool_status_t status = parse(&rest, &command, error);
+    if (status == POOL_OK && *rest)
+        status = core->fail(error, POOL_MISUSE, NULL, 0, "there is more than one statement; use pool_script");
+    if (status == POOL_OK)
+        status = run(session, command, statement->args, outcome, error);
+    if (status != POOL_OK || command.adds || statement->fetch == POOL_FETCH_NONE)
+        return status;
+
+    pool_result_t *result = malloc(sizeof *result);
+    if (!result)
+        return no_memory(error);
+    int64_t value = (int64_t)(session->target->value + session->uncommitted);
+    *result = (pool_result_t){.value = {.as.integer = value, .type = POOL_INT}};
+    outcome->result = result;
+    outcome->columns = 1;
+    return POOL_OK;
+}
+
+static pool_status_t script(pool_session_t *session, const char *sql, pool_outcome_t *outcome, pool_error_t *error)
+{
+    pool_status_t status = POOL_OK;
+    for (sql += strspn(sql, SPACES); *sql && status == POOL_OK;) {
+        command_t command;
+        status = parse(&sql, &command, error);
+        if (status == POOL_OK)
+            status = run(session, command, POOL_NO_ARGS, outcome, error);
+    }
+    return status;
+}
+
+static pool_status_t next(pool_result_t *result, const pool_value_t **row, pool_error_t *error)
+{
+    (void)error;
+    *row = result->fetched ? NULL : &result->value;
+    result->fetched = true;
+    return POOL_OK;
+}
+
+static const char *column_name(pool_result_t *result, int column)
+{
+    (void)result;
+    (void)column;
+    return "value";
+}
+
+static pool_status_t finish(pool_result_t *result, pool_error_t *error)
+{
+    (void)error;
+    free(result);
+    return POOL_OK;
+}
+
+static void interrupt(pool_session_t *session)
+{
+    session->interrupted = true;
+}
+
+static pool_status_t recover(pool_session_t *session, pool_error_t *error)
+{
+    session->interrupted = false;
+    return ping(session, error);
+}
+
+static void cut(pool_session_t *session)
+{
+    session->severed = true;
+}
+
+static const pool_driver_t table = {
+    .size = sizeof table,
+    .version = POOL_DRIVER_VERSION,
+    .flags = POOL_DRIVER_IN_PROCESS,
+    .name = "counter",
+    .parameters = parameters,
+    .parameter_count = PARAMETER_COUNT,
+    .parameter_size = sizeof *parameters,
+    .target_new = target_new,
+    .target_free = target_free,
+    .session_new = session_new,
+    .connect = connect_session,
+    .disconnect = disconnect,
+    .session_free = session_free,
+    .state = state,
+    .ping = ping,
+    .begin = begin,
+    .commit = commit,
+    .rollback = rollback,
+    .execute = execute,
+    .script = script,
+    .next = next,
+    .column_name = column_name,
+    .finish = finish,
+    .interrupt = interrupt,
+    .recover = recover,
+    .cut = cut,
+};
+
+const pool_driver_t *pool_driver_init(const pool_host_t *host)
+{
+    core = host;
+    return &table;
+}

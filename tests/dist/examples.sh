@@ -1,0 +1,25 @@
+#!/usr/bin/env bash
+# Compiles the C in the manual and the README, and runs the examples that are whole programs.
+
+# shellcheck source=tests/dist/common.sh
+. "$(dirname "$0")/common.sh"
+
+if [[ ! -e drivers/.libs/sqlite.so ]]; then
+    echo "skipped: the examples need the SQLite driver"
+    exit 77
+fi
+
+for page in "$srcdir"/man/*.3 "$srcdir/man/libpool.7"; do
+    section "$page" EXAMPLES | sed -n '/^\.EX/,/^\.EE/{/^\.E[XE]/!p;}' | unescape >"$work/${page##*/}.c"
+done
+
+# With -pedantic, an example that is empty fails too.
+read -ra flags <<<"-std=c11 -pedantic -Wall -Wextra -Werror -I$srcdir/lib ${EXAMPLE_CFLAGS:-}"
+read -ra libs <<<"-L.libs -Wl,-rpath,$PWD/.libs ${EXAMPLE_LDFLAGS:-} -lpool -pthread"
+"${cc[@]}" "${flags[@]}" -fsyntax-only "$work"/*.c
+
+grep -l '^int main(' "$work"/*.c | while IFS= read -r source; do
+    echo "running ${source##*/}"
+    "${cc[@]}" "${flags[@]}" -o "$work/program" "$source" "${libs[@]}"
+    LIBPOOL_RUNTIME_DIR=$work "$work/program" </dev/null
+done
