@@ -35,14 +35,20 @@ static unsigned action_effects(int action, const char *first, const char *second
         return pragma_effects(first, second);
     case SQLITE_ATTACH:
     case SQLITE_DETACH:
-    case SQLITE_CREATE_TEMP_TRIGGER:
         return EFFECT_DIRTIES;
+    case SQLITE_CREATE_TEMP_TRIGGER:
+        return EFFECT_DIRTIES | EFFECT_CHANGES_SCHEMA;
     case SQLITE_INSERT: /* creating or dropping a temporary object writes to the temporary schema too */
     case SQLITE_UPDATE:
     case SQLITE_DELETE:
-        return schema && strcmp(schema, "temp") == 0 ? EFFECT_DIRTIES : 0;
-    default:
+        return EFFECT_CHANGES_ROWS | (schema && strcmp(schema, "temp") == 0 ? EFFECT_DIRTIES : 0);
+    case SQLITE_READ:
+    case SQLITE_SELECT:
+    case SQLITE_FUNCTION:
+    case SQLITE_RECURSIVE:
         return 0;
+    default:
+        return EFFECT_CHANGES_SCHEMA;
     }
 }
 
@@ -99,5 +105,7 @@ unsigned effects_of(const pool_session_t *session, sqlite3_stmt *handle)
     if (sqlite3_stmt_isexplain(handle))
         return session->effects & EFFECT_PRAGMA;
     bool writes = !sqlite3_stmt_readonly(handle) && !(session->effects & EFFECT_ONLY_ASKS);
-    return session->effects | (writes ? EFFECT_WRITES : 0);
+    unsigned effects = session->effects | (writes ? EFFECT_WRITES : 0);
+    /* The rows of the schema table do not count. */
+    return writes && !(effects & EFFECT_CHANGES_SCHEMA) ? effects : effects & ~(unsigned)EFFECT_CHANGES_ROWS;
 }

@@ -11,7 +11,9 @@ enum {
     EFFECT_CONTROLS = 0x08, /* any statement about transactions */
     EFFECT_DIRTIES = 0x10,
     EFFECT_PRAGMA = 0x20,
-    EFFECT_ONLY_ASKS = 0x40 /* although SQLite says that it may write */
+    EFFECT_ONLY_ASKS = 0x40, /* although SQLite says that it may write */
+    EFFECT_CHANGES_ROWS = 0x80,
+    EFFECT_CHANGES_SCHEMA = 0x100
 };
 
 void effects_attach(pool_session_t *session);

@@ -21,13 +21,11 @@ static pool_status_t admit(pool_session_t *session, unsigned effects, pool_error
     return code == SQLITE_OK ? POOL_OK : error_from_code(session, code, error);
 }
 
-/* SQLite's own figures are left over from earlier statements unless this one has changed rows. */
-static void report_write(pool_session_t *session, int64_t total_before, pool_outcome_t *outcome)
+static void report_write(pool_session_t *session, pool_outcome_t *outcome)
 {
-    bool changed = sqlite3_total_changes64(session->db) != total_before;
-    outcome->changes = changed ? sqlite3_changes64(session->db) : 0;
+    outcome->changes = sqlite3_changes64(session->db);
     int64_t rowid = sqlite3_last_insert_rowid(session->db);
-    if (rowid != session->rowid_before || (session->rowid_reused && changed))
+    if (rowid != session->rowid_before || session->rowid_reused)
         outcome->last_insert_id = rowid;
 }
 
@@ -47,7 +45,6 @@ static pool_status_t run_to_end(pool_session_t *session, sqlite3_stmt *handle, u
     pool_status_t status = admit(session, effects, error);
     if (status != POOL_OK)
         return status;
-    int64_t total_before = sqlite3_total_changes64(session->db);
     session->rowid_before = sqlite3_last_insert_rowid(session->db);
     session->rowid_reused = false;
 
@@ -65,8 +62,8 @@ static pool_status_t run_to_end(pool_session_t *session, sqlite3_stmt *handle, u
 
     if (effects & EFFECT_COMMITS)
         session->state |= POOL_SESSION_COMMITTED;
-    if ((effects & EFFECT_WRITES) && !(effects & EFFECT_CONTROLS))
-        report_write(session, total_before, outcome);
+    if (effects & EFFECT_CHANGES_ROWS)
+        report_write(session, outcome);
     return POOL_OK;
 }
 

@@ -84,8 +84,8 @@ ON_EACH_TARGET(changes_counts_the_rows_matched)
     cr_assert_eq(pool_changes(conn), 2, "rows that keep their value count too");
     cr_assert_eq(count_items(conn), 3);
     cr_assert_eq(pool_changes(conn), 2, "a read is no write");
-    run(conn, "CREATE TABLE other (i INTEGER)");
-    cr_assert_eq(pool_changes(conn), 0);
+    assert_ok(pool_script(conn, "CREATE TABLE other (i INTEGER); DROP TABLE other"));
+    cr_assert_eq(pool_changes(conn), 2, "nor is a change of the schema");
     assert_ok(pool_begin(conn));
     run(conn, "DELETE FROM item");
     assert_ok(pool_commit(conn));

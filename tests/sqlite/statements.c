@@ -51,6 +51,20 @@ Test(statements, triggers_add_nothing_to_the_outcome)
     pool_close(pool);
 }
 
+Test(statements, writes_to_virtual_tables_are_counted)
+{
+    pool_t *pool = pool_with_table(file_url(""), 1);
+    run_in(pool, "CREATE VIRTUAL TABLE words USING fts5 (v); CREATE VIRTUAL TABLE spans USING rtree (id, a, b)");
+    assert_ok(pool_soft_evict(pool));
+    pool_conn_t conn = borrow(pool);
+    sql_ok(conn, "INSERT INTO words VALUES ('a'), ('b')");
+    cr_assert(pool_changes(conn) == 2 && pool_last_insert_id(conn) == 2);
+    sql_ok(conn, "INSERT INTO spans VALUES (7, 0, 1)");
+    cr_assert(pool_changes(conn) == 1 && pool_last_insert_id(conn) == 7);
+    assert_ok(pool_release(conn));
+    pool_close(pool);
+}
+
 Test(statements, a_commit_that_a_deferred_key_refuses_can_be_repaired)
 {
     pool_t *pool = pool_with_table(file_url(""), 1);
