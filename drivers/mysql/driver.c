@@ -4,8 +4,11 @@
 
 const pool_host_t *core;
 
-/* Makes a call that talks to the server, unless the session is broken. */
-#define FRAMED(call) session_leave(session, session_enter(session, true) ? (call) : session_lost(error))
+/* Makes a call that talks to the server, unless the session is broken or has a reply to read first. */
+#define FRAMED(call)                                                                             \
+    session_leave(session, !session_enter(session, true)                   ? session_lost(error) \
+                           : session_check_idle(session, error) != POOL_OK ? POOL_MISUSE         \
+                                                                           : (call))
 
 static pool_status_t ready(pool_session_t *session, pool_error_t *error)
 {
@@ -56,7 +59,7 @@ static pool_status_t script(pool_session_t *session, const char *sql, pool_outco
 
 static pool_status_t recover(pool_session_t *session, pool_error_t *error)
 {
-    return FRAMED(session_recover(session, error));
+    return session_leave(session, session_enter(session, true) ? session_recover(session, error) : session_lost(error));
 }
 
 static const pool_driver_t driver = {

@@ -48,11 +48,9 @@ static void take_failure(failure_t *failure, MYSQL *mysql, MYSQL_STMT *prepared)
     snprintf(failure->message, sizeof failure->message, "%s", own ? mysql_stmt_error(prepared) : mysql_error(mysql));
 }
 
-/* A stored program may SIGNAL any number, but not these ranges with the library's own state. */
-static bool from_client(const failure_t *failure)
+static bool from_client(unsigned code)
 {
-    bool in_range = (failure->code >= 2000 && failure->code < 3000) || (failure->code >= 5000 && failure->code < 5100);
-    return failure->code == 0 || (in_range && strncmp(failure->sqlstate, "45", 2) != 0);
+    return code == 0 || (code >= CR_MIN_ERROR && code <= CR_MAX_ERROR);
 }
 
 static pool_status_t status_on_mysql(unsigned code)
@@ -79,8 +77,6 @@ static pool_status_t status_of(const failure_t *failure, bool mariadb)
     switch (failure->code) {
     case CR_OUT_OF_MEMORY:
         return POOL_NOMEM;
-    case CR_COMMANDS_OUT_OF_SYNC:
-        return POOL_MISUSE;
     case NODE_NOT_READY:
     case SHUTTING_DOWN:
     case CONNECTION_ABORTED:
@@ -107,7 +103,7 @@ static pool_status_t status_of(const failure_t *failure, bool mariadb)
     case CR_NET_PACKET_TOO_LARGE:
         return POOL_SQL;
     default:
-        if (from_client(failure))
+        if (from_client(failure->code))
             return POOL_DISCONNECTED;
         if (strncmp(failure->sqlstate, "23", 2) == 0)
             return POOL_CONSTRAINT;
@@ -159,15 +155,14 @@ pool_status_t session_fail(pool_session_t *session, MYSQL_STMT *prepared, unsign
 
     if (status == POOL_DISCONNECTED || status == POOL_NOMEM || too_large || !client_connected(session->mysql))
         session_break(session);
-    else if (status != POOL_MISUSE && status_is_in_doubt(session, failure.code, traits))
+    else if (status_is_in_doubt(session, failure.code, traits))
         session_refresh(session);
 
     if ((session->state & POOL_SESSION_BROKEN) && status == POOL_SQL && !too_large)
         status = POOL_DISCONNECTED;
     if (status == POOL_DISCONNECTED && (traits & SQL_COMMITS))
         status = POOL_COMMIT_UNKNOWN;
-    return core->fail(error, status, failure.sqlstate, (int)failure.code, "%s%s",
-                      status == POOL_MISUSE ? "the native handle has unread results: " : "",
+    return core->fail(error, status, failure.sqlstate, (int)failure.code, "%s",
                       failure.code ? failure.message : "the connection to the server was lost");
 }
 
@@ -184,4 +179,12 @@ pool_status_t session_check_size(const pool_session_t *session, size_t size, poo
     return core->fail(error, POOL_SQL, "08S01", PACKET_TOO_LARGE,
                       "the statement is too large: it takes %zu bytes, and the server's max_allowed_packet is %lu",
                       size, session->server.max_packet);
+}
+
+/* Even a call that the library refuses would forget what it takes to read those results. */
+pool_status_t session_check_idle(const pool_session_t *session, pool_error_t *error)
+{
+    if (client_idle(session->mysql))
+        return POOL_OK;
+    return core->fail(error, POOL_MISUSE, NULL, 0, "the native handle has unread results");
 }

@@ -92,6 +92,7 @@ pool_status_t session_fail(pool_session_t *session, MYSQL_STMT *prepared, unsign
 pool_status_t session_lost(pool_error_t *error);
 /* Asks the server for the status that its errors leave out, or breaks the session. */
 void session_refresh(pool_session_t *session);
+pool_status_t session_check_idle(const pool_session_t *session, pool_error_t *error);
 pool_status_t session_check_size(const pool_session_t *session, size_t size, pool_error_t *error);
 
 /* script.c: the text protocol. */

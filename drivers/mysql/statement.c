@@ -208,12 +208,8 @@ static pool_status_t check_request(const statement_t *statement, pool_args_t arg
 pool_status_t session_execute(pool_session_t *session, const pool_statement_t *request, pool_outcome_t *outcome,
                               pool_error_t *error)
 {
-    if (session->exposed) {
-        /* Closing a statement would drop those rows behind the program's back. */
-        if (!client_idle(session->mysql))
-            return core->fail(error, POOL_MISUSE, NULL, 0, "the native handle has unread results");
+    if (session->exposed)
         follow_native_database(session);
-    }
     session->cache_size = request->cache_size;
     cache_trim(&session->cache, session->cache_size);
     statement_t *statement = session->running = find_statement(session, request->sql);

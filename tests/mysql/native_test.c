@@ -1,0 +1,146 @@
+/* Existing MYSQL * code on a pool's connections. */
+#include "helpers.h"
+
+#include <mysql.h>
+
+TestSuite(native, .timeout = 120);
+
+static void leave_result(MYSQL *mysql)
+{
+    cr_assert_eq(mysql_query(mysql, "SELECT * FROM t FOR UPDATE"), 0);
+}
+
+static void leave_later_results(MYSQL *mysql)
+{
+    cr_assert_eq(mysql_set_server_option(mysql, MYSQL_OPTION_MULTI_STATEMENTS_ON), 0);
+    cr_assert_eq(mysql_query(mysql, "UPDATE t SET n = 7; SELECT 1; SELECT 2"), 0);
+}
+
+TestOnBoth(native, unread_results_are_dropped)
+{
+    scene_t scene = scene_open(kind);
+    int64_t id = next_session_id(scene.pool);
+    for (int later = 0; later < 2; later++) {
+        pool_conn_t conn = borrow(scene.pool);
+        run(conn, "BEGIN");
+        (later ? leave_later_results : leave_result)(pool_native(conn));
+        assert_fails(pool_exec(conn, "DO 1", POOL_NO_ARGS), POOL_MISUSE, "unread results");
+        assert_fails(pool_script(conn, "DO 1"), POOL_MISUSE, "unread results");
+        assert_ok(pool_release(conn));
+        cr_assert_eq(query_int(scene.onlooker, "SELECT n FROM t WHERE id = 1 FOR UPDATE NOWAIT"), 0);
+        cr_assert_eq(next_session_id(scene.pool), id);
+    }
+    scene_close(&scene);
+}
+
+static atomic_int closed_statements;
+
+static void close_statement(void *statement)
+{
+    mysql_stmt_close(statement);
+    closed_statements++;
+}
+
+static MYSQL_STMT *kept_statement(pool_conn_t conn)
+{
+    static const char sql[] = "SELECT id FROM t ORDER BY id";
+    MYSQL_STMT *statement = pool_conn_data(conn);
+    if (!statement) {
+        statement = mysql_stmt_init(pool_native(conn));
+        cr_assert_eq(mysql_stmt_prepare(statement, sql, strlen(sql)), 0);
+        assert_ok(pool_conn_set_data(conn, statement, close_statement));
+    }
+    return statement;
+}
+
+static void read_first_row(MYSQL_STMT *statement)
+{
+    static int id;
+    MYSQL_BIND column = {.buffer_type = MYSQL_TYPE_LONG, .buffer = &id};
+    id = 0;
+    cr_assert(!mysql_stmt_execute(statement) && !mysql_stmt_bind_result(statement, &column) &&
+                  !mysql_stmt_fetch(statement),
+              "%s", mysql_stmt_error(statement));
+    cr_assert_eq(id, 1);
+}
+
+TestOnBoth(native, statements_are_kept_without_resets)
+{
+    enum { LOANS = 20 };
+    scene_t scene = scene_open(kind);
+    assert_ok(pool_set(scene.pool, "session_reset", "never"));
+    int64_t before = relay_round_trips(scene.relay);
+    for (int i = 0; i < LOANS; i++) {
+        POOL_AUTO pool_conn_t conn = borrow(scene.pool);
+        read_first_row(kept_statement(conn));
+        mysql_stmt_free_result(kept_statement(conn));
+    }
+    cr_assert_eq(relay_round_trips(scene.relay) - before, 1 + LOANS);
+    cr_assert_eq(closed_statements, 0);
+    scene_close(&scene);
+    wait_until(closed_statements == 1);
+}
+
+TestOnBoth(native, half_read_rows_never_reach_the_next_borrower)
+{
+    scene_t scene = scene_open(kind);
+    pool_conn_t conn = borrow(scene.pool);
+    assert_ok(pool_script(conn, "BEGIN; UPDATE t SET n = 7"));
+    read_first_row(kept_statement(conn));
+    assert_ok(pool_release(conn));
+    conn = borrow(scene.pool);
+    cr_assert_eq(query_int(conn, "SELECT n FROM t WHERE id = 1 FOR UPDATE"), 0);
+    assert_ok(pool_release(conn));
+    wait_until(closed_statements == 1);
+    scene_close(&scene);
+}
+
+TestOnBoth(native, the_handle_itself_is_restored)
+{
+    scene_t scene = scene_open(kind);
+    pool_conn_t conn = borrow(scene.pool);
+    cr_assert_eq(query_int(conn, "SELECT COUNT(*) FROM t"), 2);
+    MYSQL *mysql = pool_native(conn);
+    cr_assert_eq(mysql_set_character_set(mysql, "latin1"), 0);
+    cr_assert_eq(mysql_set_server_option(mysql, MYSQL_OPTION_MULTI_STATEMENTS_ON), 0);
+    cr_assert_eq(mysql_select_db(mysql, "information_schema"), 0);
+    assert_fails(pool_exec(conn, "SELECT COUNT(*) FROM t", POOL_NO_ARGS), POOL_SQL, "information_schema");
+    assert_ok(pool_release(conn));
+
+    conn = borrow(scene.pool);
+    cr_assert_eq(query_int(conn, "SELECT COUNT(*) FROM t"), 2);
+    cr_assert_str_eq(mysql_character_set_name(pool_native(conn)), "utf8mb4");
+    cr_assert_neq(mysql_query(pool_native(conn), "DO 1; DO 2"), 0);
+    assert_ok(pool_script(conn, "DO 1; DO 2"));
+    cr_assert_neq(mysql_query(pool_native(conn), "DO 1; DO 2"), 0);
+    assert_ok(pool_release(conn));
+    scene_close(&scene);
+}
+
+TestOnBoth(native, a_session_that_changed_its_user_is_replaced)
+{
+    scene_t scene = scene_open(kind);
+    const char *user = unique_name();
+    run(scene.onlooker, format("CREATE USER %s", user));
+    pool_conn_t conn = borrow(scene.pool);
+    const char *before = format("%s", query_text(conn, "SELECT CURRENT_USER()"));
+    cr_assert_not(mysql_change_user(pool_native(conn), user, "", NULL), "%s", mysql_error(pool_native(conn)));
+    assert_ok(pool_release(conn));
+    conn = borrow(scene.pool);
+    cr_assert_str_eq(query_text(conn, "SELECT CURRENT_USER()"), before);
+    assert_ok(pool_release(conn));
+    scene_close(&scene);
+}
+
+TestOnBoth(native, a_connection_that_died_in_a_native_call_is_not_lent_again)
+{
+    scene_t scene = scene_open(kind);
+    assert_ok(pool_set(scene.pool, "session_reset", "never"));
+    pool_conn_t conn = borrow(scene.pool);
+    int64_t id = session_id(conn);
+    relay_cut_reply(scene.relay, "DO 42", 0);
+    cr_assert_neq(mysql_query(pool_native(conn), "DO 42"), 0);
+    assert_ok(pool_release(conn));
+    cr_assert_neq(next_session_id(scene.pool), id);
+    scene_close(&scene);
+}

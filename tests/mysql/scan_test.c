@@ -1,0 +1,81 @@
+/* What the driver reads from a statement's words. */
+#include "helpers.h"
+
+#include "mysql/scan.h"
+
+TestSuite(scan, .timeout = 120);
+
+static scan_t scan(const char *sql)
+{
+    return scan_all((scanner_t){sql, true});
+}
+
+static void assert_trait(unsigned trait, const char *const *with, const char *const *without)
+{
+    for (; *with; with++)
+        cr_expect(scan(*with).traits & trait, "missed in: %s", *with);
+    for (; *without; without++)
+        cr_expect_not(scan(*without).traits & trait, "imagined in: %s", *without);
+}
+
+#define LIST(...) ((const char *const[]){__VA_ARGS__, NULL})
+
+Test(scan, finds_what_may_stay_in_the_session)
+{
+    assert_trait(SQL_SOILS,
+                 LIST("select @x:=1", "SELECT 1 INTO @x", "SELECT a INTO/**/@`x y` FROM t", "DO get_lock ('a', 0)",
+                      "/*!40101 SET NAMES latin1 */", "/*M!100100 USE a */", "-- why\nlock tables t read",
+                      "# why\r\nHANDLER t OPEN", "CALL p(@out)", "GET DIAGNOSTICS @n = NUMBER", "SELECT 1; SET @x = 1",
+                      "SELECT 1--GET_LOCK('a', 0)", "FLUSH TABLES WITH READ LOCK", "create temporary table x (a int)",
+                      "SET TRANSACTION READ ONLY", "XA START 'a'", "SELECT '\\'', @x := 1",
+                      "BEGIN NOT ATOMIC DO 1; END"),
+                 LIST("SELECT @x, @@version", "UPDATE t SET n = 1", "SELECT 'GET_LOCK(', \":=\", `a:=b`", "CALL p(?)",
+                      "SELECT 1 /* GET_LOCK */ -- @x := 1", "INSERT INTO t VALUES ('a@b.example', @x)", "BEGIN",
+                      "SELECT * FROM t LOCK IN SHARE MODE", "SELECT get_locked FROM t", "CREATE TABLE x (a INT)"));
+}
+
+Test(scan, finds_what_may_commit)
+{
+    assert_trait(SQL_MAY_COMMIT,
+                 LIST("CREATE TABLE x (a INT)", "truncate t", "COMMIT", "begin", "ROLLBACK", "LOCK TABLES t READ",
+                      "CALL p()", "SET @@autocommit = 1", "SET PASSWORD = 'x'", "EXECUTE s", "SOMETHING NEW",
+                      "INSERT INTO t VALUES (1); DROP TABLE t"),
+                 LIST("(SELECT 1)", "insert into t values (1)", "WITH a AS (SELECT 1) DELETE FROM t", "SAVEPOINT a",
+                      "ROLLBACK WORK TO a", "RELEASE SAVEPOINT a", "SET @x = 1", "DROP TEMPORARY TABLE x",
+                      "SHOW TABLES"));
+}
+
+Test(scan, finds_what_changes_the_meaning_of_later_statements)
+{
+    assert_trait(SQL_REDEFINES, LIST("USE a", "SET sql_mode = ''", "SET @x = 1, @@sql_mode = ''", "SET NAMES latin1"),
+                 LIST("SET @x = 1, @y = 2", "UPDATE t SET n = 1"));
+}
+
+Test(scan, counts_statements_and_placeholders)
+{
+    cr_expect_eq(scan(" ; -- nothing\n /* at all").statements, 0);
+    cr_expect_eq(scan("SELECT ';'; # done").statements, 1);
+    cr_expect_eq(scan("SELECT 1;SELECT 2").statements, 2);
+    cr_expect_eq(scan("SELECT ?, '?''?', \"?\", `?\\`, ?/* ? */-- ?\n,?").placeholders, 3);
+    cr_expect_eq(scan("SELECT '\\', ?").placeholders, 0);
+    cr_expect_eq(scan_all((scanner_t){"SELECT '\\', ?", false}).placeholders, 1);
+}
+
+/* Each text has an allocation of its exact size, so that a sanitizer sees a read past it. */
+Test(scan, ends_at_the_end_of_any_text)
+{
+    static const char alphabet[] = "'\"`\\/*!M-# \n;?@:=a1\xc3";
+    unsigned seed = 1;
+    for (int round = 0; round < 20000; round++) {
+        size_t size = (size_t)rand_r(&seed) % 12;
+        char *sql = calloc(size + 1, 1);
+        cr_assert_not_null(sql);
+        for (size_t i = 0; i < size; i++)
+            sql[i] = alphabet[(size_t)rand_r(&seed) % (sizeof alphabet - 1)];
+        scanner_t scanner = {sql, round % 2};
+        while (scan_statement(&scanner).statements > 0)
+            continue;
+        cr_assert_eq(scanner.at, sql + size, "%s", sql);
+        free(sql);
+    }
+}

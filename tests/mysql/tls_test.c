@@ -1,0 +1,89 @@
+/* Every ssl_mode, against certificates made for the test. */
+#include "helpers.h"
+
+#include <stdlib.h>
+
+TestSuite(tls, .timeout = 120);
+
+/* Writes NAME.pem and NAME.key, signed by `signer` or by itself. */
+static void make_certificate(const char *name, const char *signer, const char *host)
+{
+    const char *signing = signer ? format("-CA %s.pem -CAkey %s.key -addext basicConstraints=CA:FALSE "
+                                          "-addext subjectAltName=DNS:%s",
+                                          signer, signer, host)
+                                 : "";
+    cr_assert_eq(system(format("cd %s && openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2 "
+                               "-subj /CN=%s -keyout %s.key -out %s.pem %s 2>/dev/null",
+                               scratch_dir(), host, name, name, signing)),
+                 0, "openssl could not make a certificate");
+}
+
+static bool encrypted(const char *url)
+{
+    pool_t *pool = open_one(url, NULL);
+    pool_conn_t conn = borrow(pool);
+    pool_rows_t rows;
+    assert_ok(pool_stream(conn, "SHOW SESSION STATUS LIKE 'Ssl_cipher'", POOL_NO_ARGS, &rows));
+    bool has_cipher = pool_rows_next(rows) && *pool_rows_text(rows, 1);
+    assert_ok(pool_release(conn));
+    pool_close(pool);
+    return has_cipher;
+}
+
+TestOnBoth(tls, each_mode_checks_what_it_promises)
+{
+    const char *dir = scratch_dir();
+    make_certificate("ca", NULL, "authority");
+    make_certificate("other", NULL, "stranger");
+    make_certificate("server", "ca", "localhost");
+    make_certificate("client", "ca", "client");
+    server_t server = server_start(
+        kind, format("--ssl-ca=%s/ca.pem --ssl-cert=%s/server.pem --ssl-key=%s/server.key", dir, dir, dir));
+    const char *by_number = server.url, *by_name = format("mysql://app:secret@localhost:%u/shop", server.port);
+
+    cr_assert(encrypted(by_number));
+    cr_assert_not(encrypted(format("%s?ssl_mode=disabled&ssl_ca=%s/ca.pem", by_number, dir)));
+    cr_assert(encrypted(format("%s?ssl_mode=preferred", by_number)));
+    cr_assert(encrypted(format("%s?ssl_mode=required", by_number)));
+    cr_assert(encrypted(format("%s?ssl_mode=verify_ca&ssl_ca=%s/ca.pem", by_number, dir)));
+    cr_assert(encrypted(format("%s?ssl_mode=verify_identity&ssl_ca=%s/ca.pem", by_name, dir)));
+    cr_assert_not(encrypted(format("mysql://app:secret@/shop?socket=%s", server.socket)));
+
+    const char *const refused[] = {
+        format("%s?ssl_ca=%s/other.pem", by_name, dir),
+        format("%s?ssl_mode=verify_ca&ssl_ca=%s/other.pem", by_name, dir),
+        format("%s?ssl_mode=verify_ca&ssl_ca=%s/missing.pem", by_name, dir),
+        format("%s?ssl_mode=verify_identity&ssl_ca=%s/other.pem", by_name, dir),
+        format("%s?ssl_mode=verify_identity&ssl_ca=%s/ca.pem", by_number, dir),
+    };
+    for (size_t i = 0; i < COUNT_OF(refused); i++) {
+        cr_assert_eq(try_url(refused[i]), POOL_CONNECT, "%s", refused[i]);
+        cr_assert_eq(pool_errcode(), 2026, "%s: %s", refused[i], pool_errmsg());
+    }
+
+    scene_t scene = scene_at(server.url);
+    assert_ok(pool_script(scene.onlooker, "CREATE USER certified REQUIRE X509; GRANT ALL ON shop.* TO certified"));
+    const char *certified = url_with_login(server.url, "certified");
+    assert_fails(try_url(certified), POOL_CONNECT, "Access denied");
+    cr_assert(encrypted(format("%s?ssl_cert=%s/client.pem&ssl_key=%s/client.key", certified, dir, dir)));
+    scene_close(&scene);
+}
+
+Test(tls, required_sends_no_statement_to_a_server_without_tls)
+{
+    make_certificate("ca", NULL, "authority");
+    server_t server = server_start(SERVER_MARIADB, "--skip-ssl");
+    cr_assert_not(encrypted(format("%s?ssl_mode=preferred", server.url)));
+    relay_t *relay = relay_start(server.port);
+    static const char *const modes[] = {"required", "verify_ca", "verify_identity"};
+    for (size_t i = 0; i < COUNT_OF(modes); i++) {
+        int64_t before = relay_round_trips(relay);
+        assert_status(try_url(format("%s?ssl_mode=%s&ssl_ca=%s/ca.pem", url_with_port(server.url, relay_port(relay)),
+                                     modes[i], scratch_dir())),
+                      POOL_CONNECT);
+        cr_assert_eq(pool_errcode(), 2026, "%s", pool_errmsg());
+        wait_until(relay_open(relay) == 0);
+        cr_assert_leq(relay_round_trips(relay) - before, 2, "more than a login and a goodbye");
+    }
+    relay_stop(relay);
+}

@@ -1,0 +1,144 @@
+/* Deadlocks, statements that commit by themselves, and how errors are classed. */
+#include "helpers.h"
+
+#include <mysql.h>
+
+TestSuite(transaction, .timeout = 120);
+
+static void *take_first_row(void *conn)
+{
+    run(*(pool_conn_t *)conn, "UPDATE t SET n = n + 10 WHERE id = 1");
+    run(*(pool_conn_t *)conn, "COMMIT");
+    return NULL;
+}
+
+/* The onlooker has changed more rows, so the server picks `conn` whichever of the two closes the circle. */
+static pool_status_t deadlock(pool_conn_t conn, pool_conn_t onlooker)
+{
+    assert_ok(pool_script(onlooker,
+                          "BEGIN; INSERT INTO t VALUES (7, 0), (8, 0), (9, 0); UPDATE t SET n = n + 10 WHERE id = 2"));
+    run(conn, "UPDATE t SET n = n + 1 WHERE id = 1");
+    pthread_t thread;
+    cr_assert_eq(pthread_create(&thread, NULL, take_first_row, &onlooker), 0);
+    pool_status_t status = pool_exec(conn, "UPDATE t SET n = n + 1 WHERE id = 2", POOL_NO_ARGS);
+    pthread_join(thread, NULL);
+    return status;
+}
+
+TestOnBoth(transaction, nothing_commits_after_an_ignored_deadlock)
+{
+    scene_t scene = scene_open(kind);
+    pool_conn_t conn = borrow(scene.pool);
+    assert_ok(pool_begin(conn));
+    assert_status(deadlock(conn, scene.onlooker), POOL_BUSY);
+    cr_assert_eq(pool_errcode(), 1213);
+    cr_assert_str_eq(pool_sqlstate(), "40001");
+    assert_status(pool_exec(conn, "UPDATE t SET n = 99", POOL_NO_ARGS), POOL_BUSY);
+    assert_status(pool_commit(conn), POOL_BUSY);
+    assert_ok(pool_rollback(conn));
+    cr_assert_eq(query_int(conn, "SELECT SUM(n) FROM t"), 20);
+    assert_ok(pool_release(conn));
+    scene_close(&scene);
+}
+
+typedef struct {
+    const char *sql;
+    bool native;
+    pool_conn_t onlooker;
+    int calls;
+} work_t;
+
+static pool_status_t deadlock_once(pool_conn_t conn, void *arg)
+{
+    work_t *work = arg;
+    return work->calls++ ? pool_exec(conn, "UPDATE t SET n = n + 1 WHERE id <= 2", POOL_NO_ARGS)
+                         : deadlock(conn, work->onlooker);
+}
+
+TestOnBoth(transaction, a_deadlock_is_survived)
+{
+    scene_t scene = scene_open(kind);
+    work_t work = {.onlooker = scene.onlooker};
+    assert_ok(pool_transact(scene.pool, deadlock_once, &work));
+    cr_assert_eq(work.calls, 2);
+    cr_assert_eq(query_int(scene.onlooker, "SELECT SUM(n) FROM t"), 22);
+    scene_close(&scene);
+}
+
+static pool_status_t update_then_be_busy(pool_conn_t conn, void *arg)
+{
+    work_t *work = arg;
+    work->calls++;
+    run(conn, "UPDATE t SET n = n + 1 WHERE id = 1");
+    if (work->native)
+        mysql_query(pool_native(conn), work->sql);
+    else
+        pool_script(conn, work->sql);
+    return POOL_BUSY;
+}
+
+TestOnBoth(transaction, work_that_a_statement_committed_is_not_repeated)
+{
+    static const struct {
+        const char *sql;
+        bool native, commits;
+    } cases[] = {
+        {"CREATE TABLE made (a INT)", false, true},
+        {"CREATE TABLE made (a INT)", false, true}, /* fails, having committed */
+        {"COMMIT; BEGIN", false, true},
+        {"BEGIN", false, true},
+        {"LOCK TABLES t WRITE", false, true},
+        {"CALL commits()", false, true},
+        {"COMMIT", true, true},
+        {"DROP TABLE made", true, true},
+        {"SAVEPOINT a; DELETE FROM t; ROLLBACK TO a; RELEASE SAVEPOINT a", false, false},
+        {"CREATE TEMPORARY TABLE scratch (a INT); SET @x = 1", false, false},
+        {"INSERT INTO t VALUES (1, 1)", false, false},
+        {"DELETE FROM t", true, false},
+    };
+    scene_t scene = scene_open(kind);
+    assert_ok(pool_set(scene.pool, "transaction_attempts", "2"));
+    run(scene.onlooker, "CREATE PROCEDURE commits() BEGIN COMMIT; START TRANSACTION; END");
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        work_t work = {.sql = cases[i].sql, .native = cases[i].native};
+        assert_status(pool_transact(scene.pool, update_then_be_busy, &work), POOL_BUSY);
+        cr_expect_eq(work.calls, cases[i].commits ? 1 : 2, "%s", work.sql);
+        cr_expect_eq(query_int(scene.onlooker, "SELECT SUM(n) FROM t"), cases[i].commits, "%s", work.sql);
+        run(scene.onlooker, "UPDATE t SET n = 0");
+    }
+    scene_close(&scene);
+}
+
+TestOnBoth(transaction, errors_are_classed_and_leave_the_transaction_open)
+{
+    static const struct {
+        const char *sql;
+        pool_status_t status;
+    } cases[] = {
+        {"INSERT INTO t VALUES (1, 0)", POOL_CONSTRAINT},
+        {"INSERT INTO t VALUES (3, NULL)", POOL_CONSTRAINT},
+        {"INSERT INTO t (id) VALUES (3)", POOL_CONSTRAINT},
+        {"INSERT INTO child VALUES (5)", POOL_CONSTRAINT},
+        {"INSERT INTO checked VALUES (0)", POOL_CONSTRAINT},
+        {"SELECT id FROM t a, t b", POOL_SQL},
+        {"SELEC 1", POOL_SQL},
+        {"SIGNAL SQLSTATE '45000' SET MYSQL_ERRNO = 30001", POOL_SQL},
+    };
+    scene_t scene = scene_open(kind);
+    assert_ok(pool_script(scene.onlooker, "CREATE TABLE child (id INT, FOREIGN KEY (id) REFERENCES t (id));"
+                                          "CREATE TABLE checked (n INT CHECK (n > 0))"));
+    pool_conn_t conn = borrow(scene.pool);
+    assert_ok(pool_begin(conn));
+    run(conn, "UPDATE t SET n = 1");
+    for (size_t i = 0; i < COUNT_OF(cases); i++)
+        cr_assert_eq(pool_exec(conn, cases[i].sql, POOL_NO_ARGS), cases[i].status, "%s: %s", cases[i].sql,
+                     pool_errmsg());
+    cr_assert_str_eq(query_text(conn, "SHOW WARNINGS"), "Error");
+    assert_ok(pool_commit(conn));
+    cr_assert_eq(query_int(scene.onlooker, "SELECT SUM(n) FROM t"), 2);
+
+    assert_ok(pool_begin_read(conn));
+    assert_status(pool_exec(conn, "DELETE FROM t", POOL_NO_ARGS), POOL_READ_ONLY);
+    assert_ok(pool_release(conn));
+    scene_close(&scene);
+}
