@@ -66,6 +66,7 @@ static bool set(const dial_t *dial, enum mysql_option option, const void *value)
 
 static bool set_own_options(const dial_t *dial);
 
+/* The login is UTF-8, like the URL. The session's character set is chosen afterwards. */
 static bool new_handle(dial_t *dial)
 {
     char *const *parameters = dial->target->parameters;
@@ -73,7 +74,7 @@ static bool new_handle(dial_t *dial)
     unsigned seconds = timeout_seconds(dial);
     dial->mysql = mysql_init(NULL);
     bool made = dial->mysql && set(dial, MYSQL_OPT_PROTOCOL, &protocol) && set(dial, MYSQL_OPT_LOCAL_INFILE, &off) &&
-                set(dial, MYSQL_SET_CHARSET_NAME, parameters[PARAMETER_CHARSET]);
+                set(dial, MYSQL_SET_CHARSET_NAME, "utf8mb4");
     if (made && dial->bounded)
         made = set(dial, MYSQL_OPT_READ_TIMEOUT, &seconds) && set(dial, MYSQL_OPT_WRITE_TIMEOUT, &seconds);
     if (made && tls_mode(dial) != TLS_DISABLED)

@@ -71,13 +71,18 @@ pool_status_t session_dial(pool_session_t *session, const pool_login_t *login, b
     return POOL_OK;
 }
 
-/* The character set again: a server that does not know the handshake's collation uses its own default. */
+/* The server judges the character set's name first, since Oracle's library prints about one that it
+ * does not know. The library mostly learns of the change from the reply. */
 static pool_status_t set_up(pool_session_t *session, pool_error_t *error)
 {
+    const char *charset = session->target->parameters[PARAMETER_CHARSET];
     char sql[128];
-    snprintf(sql, sizeof sql, "SET NAMES '%s', autocommit = 1, session_track_state_change = ON",
-             session->target->parameters[PARAMETER_CHARSET]);
-    return session_run(session, sql, NULL, error);
+    snprintf(sql, sizeof sql, "SET NAMES '%s', autocommit = 1, session_track_state_change = ON", charset);
+    pool_status_t status = session_run(session, sql, NULL, error);
+    if (status == POOL_OK && strcmp(mysql_character_set_name(session->mysql), charset) != 0 &&
+        mysql_set_character_set(session->mysql, charset) != 0)
+        return session_fail(session, NULL, 0, error);
+    return status;
 }
 
 static pool_status_t not_writable(const pool_session_t *session, pool_error_t *error)
@@ -99,7 +104,6 @@ static pool_status_t meet_server(pool_session_t *session, pool_error_t *error)
         server->login = strdup(text_of(&row[LOGIN]));
         server->max_packet = (unsigned long)row[MAX_PACKET].as.integer;
         server->has_init_connect = row[INIT_CONNECT].as.integer != 0;
-        snprintf(server->charset, sizeof server->charset, "%s", mysql_character_set_name(session->mysql));
         if (!server->run || !server->login)
             status = out_of_memory(error);
         else if (session->target->wants_primary && !row[WRITABLE].as.integer)
@@ -167,15 +171,6 @@ static pool_status_t restore_login(pool_session_t *session, pool_error_t *error)
     return status;
 }
 
-/* What the program may have changed through the handle, and the library remembers. */
-static bool restore_handle(pool_session_t *session)
-{
-    MYSQL *mysql = session->mysql;
-    return (strcmp(mysql_character_set_name(mysql), session->server.charset) == 0 ||
-            mysql_set_character_set(mysql, session->server.charset) == 0) &&
-           (!session->exposed || mysql_set_server_option(mysql, MYSQL_OPTION_MULTI_STATEMENTS_OFF) == 0);
-}
-
 /* The server's reset comes first even where it is not enough, since it frees every lock at once. */
 pool_status_t session_reset(pool_session_t *session, pool_error_t *error)
 {
@@ -187,10 +182,10 @@ pool_status_t session_reset(pool_session_t *session, pool_error_t *error)
     pool_status_t status = set_up(session, error);
     if (status == POOL_OK)
         status = restore_login(session, error);
-    if (status == POOL_OK && !restore_handle(session))
+    if (status == POOL_OK && session->exposed &&
+        mysql_set_server_option(session->mysql, MYSQL_OPTION_MULTI_STATEMENTS_OFF) != 0)
         status = session_fail(session, NULL, 0, error);
-    if (status == POOL_OK)
-        session_observe(session, 0);
+    session_observe(session, 0);
     return status;
 }
 

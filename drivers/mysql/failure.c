@@ -23,6 +23,7 @@ enum {
     READ_ONLY_MODE = 1836,
     MARIADB_KILLED = 1927,
     MARIADB_TIME_LIMIT = 1969,
+    LOCAL_FILE_REFUSED = 2068,
     MYSQL_TIME_LIMIT = 3024,
     MYSQL_NAMED_LOCK_DEADLOCK = 3058,
     MYSQL_GROUP_CONFLICT = 3101,
@@ -101,6 +102,7 @@ static pool_status_t status_of(const failure_t *failure, bool mariadb)
         return POOL_TIMEOUT;
     case AMBIGUOUS_COLUMN: /* has a constraint's SQLSTATE */
     case CR_NET_PACKET_TOO_LARGE:
+    case LOCAL_FILE_REFUSED:
         return POOL_SQL;
     default:
         if (from_client(failure->code))

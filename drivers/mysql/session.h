@@ -26,7 +26,6 @@ typedef struct {
     char address[320];
     char *run;   /* tells this run of the server from a later one, and from other servers */
     char *login; /* the account and its roles */
-    char charset[40];
     unsigned long id, max_packet;
     bool mariadb, encrypted, has_init_connect;
 } server_t;
