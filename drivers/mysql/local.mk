@@ -1,4 +1,5 @@
 driver_LTLIBRARIES += drivers/mysql.la
+dist_man_MANS += man/pool-mysql.7
 drivers_mysql_la_SOURCES = \
 	$(driver_cache) \
 	drivers/mysql/buffer.h \
