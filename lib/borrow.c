@@ -16,6 +16,8 @@
 /* A ping gets at least this long, or a borrow that will not wait would cut every idle connection. */
 #define SHORTEST_VALIDATION (30 * MILLISECOND)
 
+enum { OVERTAKES_PER_LOOK = 16 };
+
 /* The entry that this thread last had from each pool. Pools share a slot only if there are more
  * than HINTS of them. A hint pins nothing, and may be any pool's by now. */
 static THREAD_LOCAL entry_t *hints[HINTS];
@@ -50,13 +52,37 @@ static inline void stamp(entry_t *entry, const char *site, int64_t now)
     atomic_store_explicit(&entry->lent_at, now, memory_order_release);
 }
 
+static inline bool head_is_overdue(const pool_t *pool, int64_t now)
+{
+    return now - PEEK(pool->head_since) >= OVERTAKING_TIME;
+}
+
+/* The precise clock costs more than a whole loan, so a run of quick loans on one entry consults it
+ * only now and then. In between, the coarse clock catches a head that is overdue by a tick. */
+static inline bool may_overtake(const pool_t *pool, entry_t *entry, int64_t coarse_now)
+{
+    if (head_is_overdue(pool, coarse_now))
+        return false;
+    int64_t head_since = PEEK(pool->head_since);
+    if (entry->overtaken == head_since && PEEK(entry->instant_loans) % OVERTAKES_PER_LOOK != 0)
+        return true;
+    bool allowed = !head_is_overdue(pool, clock_now());
+    entry->overtaken = allowed ? head_since : 0;
+    return allowed;
+}
+
+static inline bool gate_admits(const pool_t *pool, entry_t *entry, int64_t coarse_now)
+{
+    unsigned gate = atomic_load(&pool->gate);
+    return gate == 0 ||
+           (!(gate & (GATE_SHUT | GATE_WATCHED)) && (!(gate & GATE_QUEUED) || may_overtake(pool, entry, coarse_now)));
+}
+
 static entry_t *take_without_lock(pool_t *pool)
 {
     /* Relaxed: admit() reads the gate again after the CAS. */
     unsigned gate = PEEK(pool->gate);
-    if (gate & GATE_SHUT)
-        return NULL;
-    if ((gate & GATE_QUEUED) && clock_now() - PEEK(pool->head_since) >= OVERTAKING_TIME)
+    if ((gate & GATE_SHUT) || ((gate & GATE_QUEUED) && head_is_overdue(pool, clock_now())))
         return NULL;
     entry_t *hint = hints[pool->hint_slot];
     return claim_hint(pool, hint) ? hint : bag_scan(pool, STATE_IN_USE);
@@ -66,7 +92,7 @@ static entry_t *take_without_lock(pool_t *pool)
 static bool admit(pool_t *pool, entry_t *entry)
 {
     unsigned gate = atomic_load(&pool->gate);
-    if (gate & GATE_SHUT) {
+    if ((gate & GATE_SHUT) || ((gate & GATE_QUEUED) && !may_overtake(pool, entry, clock_coarse()))) {
         bag_give_back(pool, entry);
         return false;
     }
@@ -161,7 +187,7 @@ __attribute__((noinline)) static pool_status_t borrow(pool_t *pool, int64_t time
 
 pool_status_t pool_acquire_at(pool_t *pool, int64_t timeout_ms, pool_conn_t *conn, const char *site)
 {
-    if (!pool || !conn || timeout_ms < POOL_DEFAULT_TIMEOUT || PEEK(pool->gate) != 0)
+    if (!pool || !conn || timeout_ms < POOL_DEFAULT_TIMEOUT || (PEEK(pool->gate) & GATE_SHUT))
         return borrow(pool, timeout_ms, conn, site, NULL);
     entry_t *entry = hints[pool->hint_slot];
     uint64_t serial = claim_hint(pool, entry);
@@ -169,7 +195,7 @@ pool_status_t pool_acquire_at(pool_t *pool, int64_t timeout_ms, pool_conn_t *con
         return borrow(pool, timeout_ms, conn, site, NULL);
     int64_t now = clock_coarse();
     /* The gate may have shut and opened again since the first look, which leaves only a mark on the word. */
-    if (atomic_load(&pool->gate) != 0 || PEEK(entry->word) != serial || !recently_checked(pool, entry, now))
+    if (!gate_admits(pool, entry, now) || PEEK(entry->word) != serial || !recently_checked(pool, entry, now))
         return borrow(pool, timeout_ms, conn, site, entry);
 
     POKE(entry->instant_loans, PEEK(entry->instant_loans) + 1);

@@ -9,7 +9,6 @@
 #define MILLISECOND INT64_C(1000000)
 #define SECOND INT64_C(1000000000)
 #define NEVER INT64_MAX
-#define LONGEST_TICK (10 * MILLISECOND)
 
 static inline int64_t clock_read(clockid_t clock)
 {
@@ -22,12 +21,6 @@ static inline int64_t clock_read(clockid_t clock)
 static inline int64_t clock_now(void)
 {
     return clock_read(CLOCK_MONOTONIC);
-}
-
-/* Several times cheaper, and behind clock_now() by up to a kernel tick. */
-static inline int64_t clock_coarse(void)
-{
-    return clock_read(CLOCK_MONOTONIC_COARSE);
 }
 
 /* `ms` after `start`, or NEVER if that is too far to count. */

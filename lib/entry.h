@@ -10,9 +10,9 @@
 #ifndef LIBPOOL_ENTRY_H
 #define LIBPOOL_ENTRY_H
 
-#include "clock.h"
 #include "control.h"
 #include "settings.h"
+#include "tick.h"
 
 #include <pthread.h>
 
@@ -85,6 +85,7 @@ struct libpool_entry {
     _Atomic pid_t thread;
     bool touched;                     /* `loan` is in use */
     _Atomic uint64_t instant_returns; /* loans held for less than a clock tick */
+    int64_t overtaken;                /* the arrival of the last waiter that a loan of this entry passed */
 
     /* The owner's: whoever has the entry in use or reserved. Others only peek. */
     _Atomic uint64_t timed_loans;

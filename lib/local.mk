@@ -42,6 +42,7 @@ libpool_la_SOURCES = \
 	lib/steer.c lib/steer.h \
 	lib/switchover.c \
 	lib/thread.c lib/thread.h \
+	lib/tick.c lib/tick.h \
 	lib/timing.c lib/timing.h \
 	lib/transaction.c \
 	lib/url.c lib/url.h \
