@@ -1,0 +1,153 @@
+/* Runs one contender on one workload, and prints a line of JSON.
+ *
+ *   PROGRAM WORKLOAD URL THREADS CONNECTIONS SECONDS
+ *
+ *   cycle      borrow and return
+ *   alternate  the same, from two pools in turn
+ *   hold       keep the connection for a sleep of 200 us; times the wait
+ *   read       one row by primary key
+ *   write      a transaction that reads a row and updates it; times all of it
+ *
+ * A contender's file defines lease_t, includes this, and defines the functions declared below, so
+ * that they are inlined as they would be in a program. */
+#ifndef BENCH_RACE_H
+#define BENCH_RACE_H
+
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+#include <unistd.h>
+
+#define READ_SQL "SELECT name, hits FROM item WHERE id = ?"
+#define WRITE_SQL "UPDATE item SET hits = hits + 1 WHERE id = ?"
+
+static void *start(const char *url, int connections);
+static inline lease_t take(void *pool);
+static inline void give(void *pool, lease_t lease);
+
+static _Noreturn void die(const char *why)
+{
+    fprintf(stderr, "race: %s\n", why);
+    exit(1);
+}
+
+/* These return whether they succeeded. */
+#ifdef CAN_READ
+static bool read_row(lease_t lease, int id);
+#else
+#define read_row(lease, id) ((void)(id), die("this contender cannot read"), false)
+#endif
+#ifdef CAN_WRITE
+static bool write_row(lease_t lease, int id);
+#else
+#define write_row(lease, id) ((void)(id), die("this contender cannot write"), false)
+#endif
+
+enum { ROWS = 10000, MOST_SAMPLES = 1 << 23, WARM_UP_US = 300000, HOLD_US = 200 };
+
+static enum { WARMING, COUNTING, DONE } _Atomic phase;
+static char workload;
+static void *pools[2];
+static pthread_barrier_t starting_line;
+static float samples[MOST_SAMPLES];
+static atomic_long sample_count, total_done, total_failed;
+
+static double seconds_on(clockid_t clock)
+{
+    struct timespec time;
+    clock_gettime(clock, &time);
+    return (double)time.tv_sec + (double)time.tv_nsec / 1e9;
+}
+
+static void sample(double since)
+{
+    long index = phase == WARMING ? MOST_SAMPLES : sample_count++;
+    if (index < MOST_SAMPLES)
+        samples[index] = (float)((seconds_on(CLOCK_MONOTONIC) - since) * 1e3);
+}
+
+static bool use(unsigned *seed)
+{
+    double since = workload == 'r' ? 0 : seconds_on(CLOCK_MONOTONIC);
+    lease_t lease = take(pools[0]);
+    bool succeeded = true;
+    if (workload == 'h') {
+        sample(since);
+        usleep(HOLD_US);
+    } else if (workload == 'r')
+        succeeded = read_row(lease, 1 + rand_r(seed) % ROWS);
+    else
+        succeeded = write_row(lease, 1 + rand_r(seed) % ROWS);
+    give(pools[0], lease);
+    if (workload == 'w' && succeeded)
+        sample(since);
+    return succeeded;
+}
+
+static void *work(void *arg)
+{
+    unsigned seed = *(unsigned *)arg;
+    long done = 0, failed = 0;
+    pthread_barrier_wait(&starting_line);
+    for (unsigned now, turn = 0; (now = phase) != DONE; turn ^= 1) {
+        bool succeeded = true;
+        if (workload == 'c' || workload == 'a')
+            give(pools[turn], take(pools[turn]));
+        else
+            succeeded = use(&seed);
+        done += now == COUNTING && succeeded;
+        failed += now == COUNTING && !succeeded;
+    }
+    total_done += done;
+    total_failed += failed;
+    return NULL;
+}
+
+static int by_value(const void *a, const void *b)
+{
+    return (*(const float *)a > *(const float *)b) - (*(const float *)a < *(const float *)b);
+}
+
+int main(int argc, char **argv)
+{
+    if (argc != 6)
+        die("usage: PROGRAM WORKLOAD URL THREADS CONNECTIONS SECONDS");
+    workload = argv[1][0];
+    unsigned threads = (unsigned)strtoul(argv[3], NULL, 10);
+    int connections = (int)strtol(argv[4], NULL, 10);
+    pools[0] = start(argv[2], connections);
+    pools[1] = workload == 'a' ? start(argv[2], connections) : pools[0];
+
+    pthread_t ids[threads];
+    unsigned seeds[threads];
+    pthread_barrier_init(&starting_line, NULL, threads + 1);
+    for (unsigned i = 0; i < threads; i++) {
+        seeds[i] = i + 1;
+        if (pthread_create(&ids[i], NULL, work, &seeds[i]) != 0)
+            die("cannot start a thread");
+    }
+    pthread_barrier_wait(&starting_line);
+    usleep(WARM_UP_US);
+    double wall = seconds_on(CLOCK_MONOTONIC), cpu = seconds_on(CLOCK_PROCESS_CPUTIME_ID);
+    phase = COUNTING;
+    usleep((useconds_t)(strtod(argv[5], NULL) * 1e6));
+    phase = DONE;
+    wall = seconds_on(CLOCK_MONOTONIC) - wall;
+    cpu = seconds_on(CLOCK_PROCESS_CPUTIME_ID) - cpu;
+    for (unsigned i = 0; i < threads; i++)
+        pthread_join(ids[i], NULL);
+
+    size_t count = sample_count < MOST_SAMPLES ? (size_t)sample_count : MOST_SAMPLES;
+    qsort(samples, count, sizeof *samples, by_value);
+    printf("{\"ops\":%.0f,\"failures\":%ld,\"cpu_ns\":%.2f,\"p99_ms\":%.3f,\"max_ms\":%.3f}\n",
+           (double)total_done / wall, (long)total_failed, cpu * 1e9 / (double)(total_done ? total_done : 1),
+           samples[count * 99 / 100], samples[count ? count - 1 : 0]);
+    fflush(stdout);
+    _exit(0);
+}
+
+#endif
