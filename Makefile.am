@@ -19,6 +19,7 @@ include lib/local.mk
 include drivers/local.mk
 include admin/local.mk
 include tests/local.mk
+include tests/faults/local.mk
 include tests/fuzz/local.mk
 include tests/model/local.mk
 include examples/local.mk

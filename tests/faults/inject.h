@@ -1,0 +1,16 @@
+/* Makes allocations and thread creations fail in libpool, its drivers and cJSON, and nowhere else. */
+#ifndef TESTS_INJECT_H
+#define TESTS_INJECT_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* Once, before any pool is open. */
+void inject_install(const char *driver);
+
+/* Lets `spared` requests through. The next one fails, and so do all for `outage_ms` after it. */
+void inject_start(int64_t spared, int64_t outage_ms);
+bool inject_has_struck(void);
+void inject_stop(void);
+
+#endif
