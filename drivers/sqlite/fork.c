@@ -28,7 +28,7 @@ const char *fork_hazard(const database_t *database)
         return process_hazard;
     if (database->in_memory)
         return database->inherited ? "a memory database belongs to the process that made it" : NULL;
-    if (database->inherited && database->has_strays)
+    if (database->inherited_strays)
         return "a native statement was not finalized before its connection was released";
     struct stat file;
     return abandoned && stat(database->path, &file) == 0 ? file_hazard(file.st_dev, file.st_ino) : NULL;
@@ -64,8 +64,10 @@ void fork_abandon(pool_session_t *session, pool_forked_t where)
 
 void fork_renew_target(pool_target_t *target)
 {
-    target->database->inherited = true;
-    queue_init(&target->database->writers);
+    database_t *database = target->database;
+    database->inherited = true;
+    database->inherited_strays = database->has_strays;
+    queue_init(&database->writers);
 }
 
 void fork_keep(database_t *database)

@@ -16,6 +16,7 @@ typedef struct database {
     _Atomic(sqlite3 *) keeper; /* holds a memory database while no session does */
     atomic_bool has_strays;    /* a closed handle lives on in a statement that the program kept */
     bool inherited;            /* made before a fork, in another process */
+    bool inherited_strays;
     queue_t writers;
     struct database *next_abandoned;
 } database_t;

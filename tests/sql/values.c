@@ -88,11 +88,12 @@ ON_EACH_TARGET(text_stays_text)
 
 ON_EACH_TARGET(blobs_of_any_size_and_content)
 {
-    const size_t sizes[] = {0, 1, 255, 256, 257, 65535, 65536, 3, 12 << 20, 5};
-    unsigned char *bytes = malloc(12 << 20);
+    const size_t largest = (target_kind == TARGET_MARIADB ? 12 : 30) << 20; /* MariaDB takes 16 MiB by default */
+    const size_t sizes[] = {0, 1, 255, 256, 257, 65535, 65536, 3, largest, 5};
+    unsigned char *bytes = malloc(largest);
     cr_assert_not_null(bytes);
     uint64_t seed = 2;
-    for (size_t i = 0; i < 12 << 20; i++)
+    for (size_t i = 0; i < largest; i++)
         bytes[i] = (unsigned char)(i < 256 ? i : next_random(&seed));
     create_box(conn, "LONGBLOB");
     for (size_t i = 0; i < sizeof sizes / sizeof *sizes; i++)

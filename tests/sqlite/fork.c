@@ -122,13 +122,27 @@ Test(forks, what_may_reach_other_files_makes_all_unsafe)
     pool_close(other);
 }
 
+static sqlite3_stmt *leave_a_statement(pool_t *pool)
+{
+    POOL_AUTO pool_conn_t conn = POOL_CONN_INIT;
+    sqlite3_stmt *statement = NULL;
+    if (pool_acquire(pool, &conn) == POOL_OK)
+        sqlite3_prepare_v2(pool_native(conn), "SELECT * FROM t", -1, &statement, NULL);
+    return statement;
+}
+
 Test(forks, a_handle_kept_alive_by_a_native_statement_makes_its_file_unsafe)
 {
     pool_t *pool = pool_with_table(file_url(""), 1);
-    pool_conn_t conn = borrow(pool);
-    sqlite3_stmt *statement;
-    cr_assert_eq(sqlite3_prepare_v2(pool_native(conn), "SELECT * FROM t", -1, &statement, NULL), SQLITE_OK);
-    assert_ok(pool_release(conn));
+    pid_t child = fork();
+    if (child == 0) { /* but not for the process that left it */
+        child_check(leave_a_statement(pool) && insert_one(pool) == POOL_OK);
+        _exit(0);
+    }
+    assert_child_passed(child);
+
+    sqlite3_stmt *statement = leave_a_statement(pool);
+    cr_assert_not_null(statement);
     assert_child_is_refused(pool, "not finalized");
     sqlite3_finalize(statement);
     pool_close(pool);
