@@ -64,13 +64,15 @@ void job_start(job_t *job, pool_conn_t conn, const char *sql)
     wait_until(job->tid != 0);
 }
 
-static bool is_asleep(const job_t *job)
+bool thread_is_asleep(int tid)
 {
     char line[256] = "";
-    FILE *stat = fopen(format("/proc/self/task/%d/stat", job->tid), "re");
-    cr_assert(stat && fgets(line, sizeof line, stat), "%s did not wait: %s", job->sql, job->message);
+    FILE *stat = fopen(format("/proc/self/task/%d/stat", tid), "re");
+    if (!stat)
+        return false;
+    bool asleep = fgets(line, sizeof line, stat) && strstr(line, ") S ");
     fclose(stat);
-    return strstr(line, ") S ");
+    return asleep;
 }
 
 void job_start_blocked(job_t *job, pool_conn_t conn, const char *sql)
@@ -78,7 +80,8 @@ void job_start_blocked(job_t *job, pool_conn_t conn, const char *sql)
     job_start(job, conn, sql);
     /* Several times running, since a passing wait for a mutex looks the same. */
     int seen = 0;
-    wait_until((seen = is_asleep(job) ? seen + 1 : 0) == 3);
+    wait_until(job->done || (seen = thread_is_asleep(job->tid) ? seen + 1 : 0) == 3);
+    cr_assert_not(job->done, "%s did not wait: %s", sql, job->message);
 }
 
 pool_status_t job_join(job_t *job)

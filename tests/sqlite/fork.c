@@ -1,7 +1,10 @@
 /* After fork(), a child either works safely or is told why it cannot. */
 #include "common.h"
 
+#include <dirent.h>
+#include <dlfcn.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -16,6 +19,33 @@ TestSuite(forks, .timeout = 120);
             _exit(1);                                                                      \
         }                                                                                  \
     } while (0)
+
+/* Unlike libc, AddressSanitizer can leave a child with its allocator locked by another thread. */
+static bool allocator_survives_fork(void)
+{
+    return !dlsym(RTLD_DEFAULT, "__asan_init");
+}
+
+static bool others_are_asleep(void)
+{
+    DIR *tasks = opendir("/proc/self/task");
+    if (!tasks)
+        return false;
+    bool asleep = true;
+    for (struct dirent *task; (task = readdir(tasks));) {
+        int tid = (int)strtol(task->d_name, NULL, 10);
+        asleep &= tid == 0 || tid == gettid() || thread_is_asleep(tid);
+    }
+    closedir(tasks);
+    return asleep;
+}
+
+static pid_t safe_fork(void)
+{
+    int seen = 0;
+    wait_until(allocator_survives_fork() || (seen = others_are_asleep() ? seen + 1 : 0) == 3);
+    return fork();
+}
 
 static void assert_child_passed(pid_t child)
 {
@@ -51,7 +81,7 @@ Test(forks, a_childs_commits_outlast_the_parents_close)
     int opened[2], closed[2];
     cr_assert(pipe(opened) == 0 && pipe(closed) == 0);
     char byte = 0;
-    pid_t child = fork();
+    pid_t child = safe_fork();
     if (child == 0) {
         child_check(insert_one(pool) == POOL_OK);
         child_check(write(opened[1], &byte, 1) == 1 && read(closed[0], &byte, 1) == 1);
@@ -75,7 +105,7 @@ Test(forks, a_loan_makes_only_its_own_file_unsafe)
     pool_t *unrelated = pool_with_table(format("sqlite://%s/other.db?synchronous=off", scratch_dir()), 1);
     pool_conn_t conn = borrow(pool);
     sql_ok(conn, "BEGIN; INSERT INTO t (v) VALUES (1)");
-    pid_t child = fork();
+    pid_t child = safe_fork();
     if (child == 0) {
         child_check(pool_commit(conn) == POOL_MISUSE);
         child_check(is_refused(pool, "on loan at the fork") && is_refused(alias, "on loan at the fork"));
@@ -96,7 +126,7 @@ Test(forks, a_loan_makes_only_its_own_file_unsafe)
 
 static void assert_child_is_refused(pool_t *pool, const char *reason)
 {
-    pid_t child = fork();
+    pid_t child = safe_fork();
     if (child == 0) {
         child_check(is_refused(pool, reason));
         pool_close(pool);
@@ -134,7 +164,7 @@ static sqlite3_stmt *leave_a_statement(pool_t *pool)
 Test(forks, a_handle_kept_alive_by_a_native_statement_makes_its_file_unsafe)
 {
     pool_t *pool = pool_with_table(file_url(""), 1);
-    pid_t child = fork();
+    pid_t child = safe_fork();
     if (child == 0) { /* but not for the process that left it */
         child_check(leave_a_statement(pool) && insert_one(pool) == POOL_OK);
         _exit(0);
@@ -152,7 +182,7 @@ Test(forks, memory_is_not_inherited_but_a_child_can_have_its_own)
 {
     pool_t *pool = pool_with_table("sqlite::memory:", 1);
     assert_child_is_refused(pool, "memory database");
-    pid_t child = fork();
+    pid_t child = safe_fork();
     if (child == 0) {
         pool_t *own;
         child_check(pool_open_url("sqlite::memory:?connection_init_sql=CREATE TABLE IF NOT EXISTS t(v)", &own) ==
@@ -183,7 +213,7 @@ static void *keep_writing(void *arg)
 
 static pid_t fork_a_writer(load_t *load, bool may_be_refused)
 {
-    pid_t child = fork();
+    pid_t child = safe_fork();
     if (child != 0)
         return child;
     for (int i = 0; i < 10; i++) {
@@ -207,7 +237,8 @@ Test(forks, under_load_every_acknowledged_commit_is_kept)
 
     pid_t children[CHILDREN];
     for (int i = 0; i < CHILDREN; i++) {
-        bool drained = i % 4 == 0; /* so that some children are sure to write */
+        /* Some children are sure to write. */
+        bool drained = i % 4 == 0 || !allocator_survives_fork();
         int before = load->acknowledged;
         wait_until(load->acknowledged > before + 5);
         assert_ok(drained ? pool_suspend(load->pool) : pool_soft_evict(load->pool));
