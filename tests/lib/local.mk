@@ -5,8 +5,8 @@ tests_fake_la_CPPFLAGS = $(test_cppflags)
 tests_fake_la_CFLAGS = $(test_cflags)
 tests_fake_la_LDFLAGS = -module -avoid-version -shared -rpath /nowhere
 
-check_PROGRAMS += tests/lib/suite tests/lib/stress
-TESTS += tests/lib/suite tests/lib/stress
+check_PROGRAMS += tests/lib/suite tests/lib/costs tests/lib/stress
+TESTS += tests/lib/suite tests/lib/costs tests/lib/stress
 
 tests_lib_suite_SOURCES = \
 	lib/timing.c \
@@ -29,6 +29,13 @@ tests_lib_suite_CFLAGS = $(test_cflags)
 tests_lib_suite_LDADD = $(test_ldadd)
 tests_lib_suite_LDFLAGS = $(test_ldflags)
 EXTRA_tests_lib_suite_DEPENDENCIES = tests/fake.la
+
+tests_lib_costs_SOURCES = tests/lib/costs.c tests/lib/fixture.c tests/support/fake.c
+tests_lib_costs_CPPFLAGS = $(test_cppflags)
+tests_lib_costs_CFLAGS = $(test_cflags)
+tests_lib_costs_LDADD = $(test_ldadd)
+tests_lib_costs_LDFLAGS = $(test_ldflags)
+EXTRA_tests_lib_costs_DEPENDENCIES = tests/fake.la
 
 tests_lib_stress_SOURCES = tests/lib/stress.c tests/support/fake.c
 tests_lib_stress_CPPFLAGS = $(test_cppflags)
