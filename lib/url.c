@@ -67,6 +67,12 @@ static bool starts_with_hosts(const char *text)
     return true;
 }
 
+static bool starts_with_parameter(const char *query)
+{
+    query += strspn(query, "&");
+    return query[strspn(query, LETTERS DIGITS "_-")] == '=';
+}
+
 /* The `@` that ends the login, or NULL. A password may hold `@`, `/` and `?` unencoded, and so may
  * a parameter's value; so it is the first `@` after which the rest reads as hosts, path and query. */
 static char *find_login_end(char *text)
@@ -76,7 +82,7 @@ static char *find_login_end(char *text)
     char *end = NULL;
     for (char *at; (at = strchr(text, '@')); end = at, text = at + 1) {
         char *query = text + strcspn(text, "?");
-        if (query < at && query[1 + strspn(query + 1, LETTERS DIGITS "_-")] == '=' && starts_with_hosts(text))
+        if (query < at && starts_with_parameter(query + 1) && starts_with_hosts(text))
             break;
     }
     return end;

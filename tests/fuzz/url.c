@@ -97,7 +97,7 @@ typedef struct {
 } place_t;
 
 static const place_t in_login = {"x://app:", "@db:3306,[::1]/shop?socket=/a@b"};
-static const place_t in_query = {"x://db/shop?user=app&password=", "&mode=required"};
+static const place_t in_query = {"x://db/shop?&user=app&password=", "&mode=required"};
 
 static char *join(const char *before, const char *middle, const char *after)
 {

@@ -29,6 +29,7 @@ Test(url, parts)
         {"fake://app:p@ss:w/o?r#d@db:2/x", "app p@ss:w/o?r#d db 2 /x", "fake://app:****@db:2/x"},
         {"fake://app:a?b=c@db/x?note=d@e", "app a?b=c db 0 /x", "fake://app:****@db/x?note=d@e"},
         {"fake://db:1/x?user=u&Password=a@b&token=t", "u a@b db 1 /x", "fake://db:1/x?user=u&Password=****&token=****"},
+        {"fake://db/x?&password=a@b", "- a@b db 0 /x", "fake://db/x?&password=****"},
     };
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
         assert_ok(try_url(cases[i][0]));
