@@ -118,9 +118,6 @@ void queue_offer(pool_t *pool, entry_t *entry)
         signal_waiter(pool, head, NUDGED);
     } else if (PEEK(entry->pool) == pool && entry_claim(entry, word, STATE_IN_USE))
         dismiss(pool, head, POOL_OK, entry);
-    else
-        /* A newcomer has it, though a worker may have seen it idle and opened none. */
-        worker_dispatch(pool);
 }
 
 void queue_fail_all(pool_t *pool, pool_status_t status)

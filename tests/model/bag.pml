@@ -25,7 +25,7 @@
 #define SCAN_AFTER_SHED 7
 #define SCAN_AFTER_RESUME 8
 #define DONE_BEFORE_TIMEOUT 9
-#define CONNECT_WHEN_OVERTAKEN 10
+#define CONNECT_AFTER_ROUSE 10
 #define GATE_BEFORE_DRAIN 11
 #define MARK_STOPS_RETURN 12
 #define DOES(step) (omitted != step)
@@ -65,7 +65,7 @@ bool lent[ENTRIES];
 #define IS_ACCOUNTED_FOR(e) (state[e] == REMOVED || (state[e] == IDLE && !evicted[e] && !closed) || lent[e])
 #define TOO_BIG (open > maximum)
 #define CAN_SERVE (waiting > 0 && !gate_shut)
-#define CONNECT_IS_DUE (!closed && !paused && counted < maximum && waiting > COUNT(IS_OPENING) + open - COUNT(IS_ON_LOAN))
+#define CONNECT_IS_DUE (!closed && !paused && counted < maximum && waiting > COUNT(IS_OPENING) + (roused != NONE))
 
 inline core_lock() { atomic { !locked -> locked = true } }
 
@@ -170,11 +170,7 @@ inline queue_offer(e)
         :: !CAN_SERVE || roused != NONE
         :: CAN_SERVE && roused == NONE -> roused = queue[0]; core_update_gate(); signal[roused] = NUDGED
         :: CAN_SERVE && roused == NONE && state[e] == IDLE -> hand_over(e)
-        :: CAN_SERVE && roused == NONE && state[e] != IDLE ->
-           if
-           :: DOES(CONNECT_WHEN_OVERTAKEN) -> worker_dispatch()
-           :: else
-           fi
+        :: CAN_SERVE && roused == NONE && state[e] != IDLE
         fi;
         e = NONE;
         locked = false
@@ -204,7 +200,7 @@ start:
 
     /* admit() */
     if
-    :: atomic { gate_shut && DOES(GATE_AFTER_CLAIM) -> refused = true; goto give_back }
+    :: atomic { (gate_shut || gate_queued) && DOES(GATE_AFTER_CLAIM) -> refused = true; goto give_back }
     :: !gate_shut || !DOES(GATE_AFTER_CLAIM)
     fi;
 
@@ -310,7 +306,7 @@ awake:
        fi;
        atomic {
            if
-           :: DOES(CONNECT_WHEN_OVERTAKEN) -> worker_dispatch()
+           :: DOES(CONNECT_AFTER_ROUSE) -> worker_dispatch()
            :: else
            fi
        }

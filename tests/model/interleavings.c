@@ -15,6 +15,7 @@ static _Thread_local time_t seconds_behind;
 
 static atomic_bool holding_workers;
 static _Atomic pid_t held_worker;
+static _Atomic pthread_t held_thread;
 static pool_t *pool;
 
 /* NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name) */
@@ -25,9 +26,16 @@ int clock_gettime(clockid_t clock, struct timespec *now)
     if (step)
         step();
     int result = (int)syscall(SYS_clock_gettime, clock, now);
-    if (clock == CLOCK_MONOTONIC)
-        now->tv_sec -= seconds_behind;
+    now->tv_sec -= seconds_behind;
     return result;
+}
+
+/* Keeps the library from going round the function above. */
+/* NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name) */
+void *dlopen(const char *file, int mode)
+{
+    void *(*real)(const char *, int) = (void *(*)(const char *, int))dlsym(RTLD_NEXT, "dlopen");
+    return file && strstr(file, "linux-vdso") ? NULL : real(file, mode);
 }
 
 static bool is_worker(void)
@@ -46,6 +54,8 @@ int pthread_mutex_lock(pthread_mutex_t *mutex)
         before_lock(mutex);
     for (; holding_workers && is_worker(); pause_ms(1))
         held_worker = gettid();
+    while (pthread_equal(held_thread, pthread_self()))
+        pause_ms(1);
     return real(mutex);
 }
 
@@ -87,48 +97,28 @@ Test(interleavings, connection_evicted_while_being_taken_is_not_lent)
     pool_close(pool);
 }
 
-static pool_conn_t overtaker;
-static bool waiter_is_fresh;
-
-static void overtake(pthread_mutex_t *lock)
-{
-    (void)lock;
-    before_lock = NULL;
-    let_worker_finish();
-    seconds_behind = 60;
-    assert_ok(pool_acquire_within(pool, 0, &overtaker));
-    if (!waiter_is_fresh)
-        seconds_behind = 0;
-}
-
-/* The worker sees an idle connection and opens none; then a newcomer takes that connection. */
-static void check_overtaken_waiter(void)
+/* A worker opens nothing for a waiter that has been roused; then a newcomer takes the idle connection. */
+Test(interleavings, pool_grows_for_a_waiter_that_was_roused_in_vain)
 {
     open_quiet_pool();
     pool_conn_t conn = borrow(pool);
     holding_workers = true;
     borrower_t waiter;
     borrower_start(&waiter, pool, PATIENCE_MS / 2);
-    pause_ms(2);
-    before_lock = overtake;
+    held_thread = waiter.thread;
+
+    /* To this thread the waiter has only just come, so it is roused and may be overtaken. */
+    seconds_behind = 60;
     assert_ok(pool_release(conn));
+    let_worker_finish();
+    assert_ok(pool_acquire_within(pool, 0, &conn));
     seconds_behind = 0;
+    held_thread = 0;
 
     assert_ok(borrower_join(&waiter));
     assert_ok(pool_release(waiter.conn));
-    assert_ok(pool_release(overtaker));
+    assert_ok(pool_release(conn));
     pool_close(pool);
-}
-
-Test(interleavings, pool_grows_for_a_waiter_whose_handoff_was_overtaken)
-{
-    check_overtaken_waiter();
-}
-
-Test(interleavings, pool_grows_for_a_waiter_that_was_roused_in_vain)
-{
-    waiter_is_fresh = true;
-    check_overtaken_waiter();
 }
 
 static atomic_bool session_closed;
