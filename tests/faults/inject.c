@@ -162,7 +162,7 @@ static int redirect_table(const struct link_map *library, long table_tag, long s
     return count;
 }
 
-static void redirect(const char *name)
+void inject_into(const char *name)
 {
     void *handle = dlopen(name, RTLD_NOW | RTLD_NODELETE);
     cr_assert_not_null(handle, "%s", dlerror());
@@ -179,7 +179,7 @@ void inject_install(const char *driver)
         cr_skip_test("the %s driver was not built", driver);
     if (sizeof(void *) != sizeof(Elf64_Addr))
         cr_skip_test("faults are injected only into 64-bit libraries");
-    redirect(plugin);
-    redirect("libpool.so.0");
-    redirect("libcjson.so.1");
+    inject_into(plugin);
+    inject_into("libpool.so.0");
+    inject_into("libcjson.so.1");
 }

@@ -179,6 +179,14 @@ SWEEP(switchover, PASSING)
 SWEEP(close, LASTING)
 SWEEP_ON(sqlite, socket, LASTING)
 
+Test(sqlite, shortage_inside_sqlite)
+{
+    on_sqlite();
+    inject_into("libsqlite3.so.0");
+    sweep(stage_transaction, LASTING);
+    sweep_with(stage_query, ONE_OFF);
+}
+
 /* Replies take hundreds of allocations and change no cache, so these rounds share a pool. */
 Test(sqlite, requests)
 {
