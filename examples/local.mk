@@ -34,3 +34,7 @@ examples_adopt_mysql_CPPFLAGS = $(AM_CPPFLAGS) $(MYSQL_CFLAGS)
 examples_adopt_mysql_LDADD = libpool.la $(MYSQL_LIBS)
 examples_adopt_mysql_LDFLAGS = -no-install
 endif
+
+noinst_PROGRAMS += examples/bank
+examples_bank_LDADD = libpool.la
+examples_bank_LDFLAGS = -no-install

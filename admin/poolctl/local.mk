@@ -1,0 +1,27 @@
+bin_PROGRAMS += poolctl
+poolctl_SOURCES = \
+	admin/poolctl/arguments.c admin/poolctl/arguments.h \
+	admin/poolctl/base.c admin/poolctl/base.h \
+	admin/poolctl/call.c admin/poolctl/call.h \
+	admin/poolctl/channel.c admin/poolctl/channel.h \
+	admin/poolctl/commands.c admin/poolctl/commands.h \
+	admin/poolctl/discover.c admin/poolctl/discover.h \
+	admin/poolctl/main.c \
+	admin/poolctl/proc.c admin/poolctl/proc.h \
+	admin/poolctl/prometheus.c \
+	admin/poolctl/raw.c \
+	admin/poolctl/run.c admin/poolctl/run.h \
+	admin/poolctl/show.c admin/poolctl/show.h \
+	admin/poolctl/table.c admin/poolctl/table.h \
+	admin/poolctl/terminal.c admin/poolctl/terminal.h \
+	admin/poolctl/text.c admin/poolctl/text.h \
+	admin/poolctl/top.c \
+	admin/socket_dir.c admin/socket_dir.h \
+	lib/parse.c
+poolctl_CPPFLAGS = $(AM_CPPFLAGS) -I$(top_srcdir)/admin $(CJSON_CFLAGS)
+poolctl_LDADD = $(CJSON_LIBS)
+
+dist_man_MANS += man/poolctl.1
+
+completiondir = $(datadir)/bash-completion/completions
+dist_completion_DATA = admin/poolctl/completion/poolctl

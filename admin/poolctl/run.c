@@ -1,0 +1,202 @@
+/* Carrying out commands: choosing the pools, asking them, and deciding the exit status. */
+#include "run.h"
+
+#include "commands.h"
+#include "show.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+enum { MOST_NAMED = 5 }; /* of the pools in a message */
+
+calls_t calls_to_pools(const fleet_t *fleet, const char *name, const cJSON *request)
+{
+    calls_t calls = {0};
+    FOR_EACH_CALL (listing, &fleet->listings) {
+        const cJSON *pools = listed_pools(listing), *pool;
+        cJSON_ArrayForEach (pool, pools)
+            if (pool_is_selected(pool, name))
+                calls_add(&calls, listing->process, member_text(pool, "pool"), request);
+    }
+    return calls;
+}
+
+/* Whether the process has answered, and has the pool if one is named. */
+static bool process_is_selected(const call_t *listing, const char *name)
+{
+    const cJSON *pools = listed_pools(listing), *pool;
+    cJSON_ArrayForEach (pool, pools)
+        if (pool_is_selected(pool, name))
+            return true;
+    return pools && !name;
+}
+
+static char *name_pools(const calls_t *calls)
+{
+    char *names = NULL;
+    for (size_t i = 0; i < calls->count && i < MOST_NAMED; i++) {
+        const call_t *call = &calls->items[i];
+        append(&names, ", ", "%s in %s[%d]", call->pool, call->process->program, call->process->pid);
+    }
+    if (calls->count > MOST_NAMED)
+        append(&names, " ", "and %zu more", calls->count - MOST_NAMED);
+    return names ? names : copy("none");
+}
+
+static void report_unknown_pool(const fleet_t *fleet, const arguments_t *arguments)
+{
+    calls_t everyone = calls_to_pools(fleet, NULL, arguments->request);
+    char *names = name_pools(&everyone);
+    char *message = text_of("no pool \"%s\"; there is: %s", arguments->pool, names);
+    if (arguments->json) {
+        cJSON *text = cJSON_CreateString(message);
+        char *quoted = checked(cJSON_PrintUnformatted(text));
+        printf("{\"ok\":false,\"error\":{\"code\":\"unknown_pool\",\"message\":%s}}\n", quoted);
+        free(quoted);
+        cJSON_Delete(text);
+    }
+    complain("%s", message);
+    free(message);
+    free(names);
+    calls_free(&everyone);
+}
+
+exit_status_t find_fleet(fleet_t *fleet, const arguments_t *arguments)
+{
+    fleet_discover(fleet, &arguments->where, arguments_patience(arguments));
+    for (size_t i = 0; i < fleet->problem_count; i++)
+        complain("%s", fleet->problems[i]);
+    if (!fleet->answered && !fleet->problem_count)
+        complain("%s", fleet->why_empty);
+    if (!fleet->answered)
+        return EXIT_NOBODY;
+    FOR_EACH_CALL (listing, &fleet->listings)
+        if (process_is_selected(listing, arguments->pool))
+            return EXIT_DONE;
+    report_unknown_pool(fleet, arguments);
+    return EXIT_REFUSED;
+}
+
+exit_status_t run_list(const arguments_t *arguments)
+{
+    fleet_t fleet;
+    exit_status_t status = find_fleet(&fleet, arguments);
+    if (status == EXIT_DONE && arguments->json) {
+        FOR_EACH_CALL (listing, &fleet.listings)
+            if (process_is_selected(listing, arguments->pool))
+                puts(listing->line);
+    } else if (status == EXIT_DONE) {
+        show_list(&fleet, arguments->pool);
+    }
+    fleet_free(&fleet);
+    return status;
+}
+
+/* Prints the results, then the failures. Returns how many calls succeeded. */
+static size_t report(const calls_t *calls, const arguments_t *arguments, bool changing)
+{
+    size_t succeeded = 0;
+    FOR_EACH_CALL (call, calls) {
+        if (arguments->json && call->reply)
+            print_reply(call->line, call->process, call->pool);
+        if (call_result(call))
+            succeeded++;
+    }
+    if (succeeded && !arguments->json)
+        arguments->command->show(calls, arguments);
+    FOR_EACH_CALL (call, calls) {
+        if (call_result(call))
+            continue;
+        char *failure = call_failure(call);
+        complain("%s%s", failure, changing && call->sent && !call->reply ? "; the change may still take effect" : "");
+        free(failure);
+    }
+    return succeeded;
+}
+
+static exit_status_t no_pools(void)
+{
+    complain("no pool is open in the processes found");
+    return EXIT_NOBODY;
+}
+
+/* A process that has gone or fallen silent does not fail a look at the others. */
+static exit_status_t read_all(calls_t *calls, const arguments_t *arguments)
+{
+    if (!calls->count)
+        return no_pools();
+    calls_run(calls, arguments_patience(arguments));
+    size_t succeeded = report(calls, arguments, false);
+    FOR_EACH_CALL (call, calls)
+        if (call->reply && !call_result(call))
+            return EXIT_REFUSED;
+    return succeeded ? EXIT_DONE : EXIT_NOBODY;
+}
+
+exit_status_t run_read_processes(const arguments_t *arguments)
+{
+    fleet_t fleet;
+    calls_t calls = {0};
+    exit_status_t status = find_fleet(&fleet, arguments);
+    FOR_EACH_CALL (listing, &fleet.listings)
+        if (process_is_selected(listing, arguments->pool))
+            calls_add(&calls, listing->process, NULL, arguments->request);
+    if (status == EXIT_DONE)
+        status = read_all(&calls, arguments);
+    calls_free(&calls);
+    fleet_free(&fleet);
+    return status;
+}
+
+/* A process that does not answer may have the pool that is meant, so it counts as one more. */
+static bool is_ambiguous(const fleet_t *fleet, const calls_t *calls, const arguments_t *arguments)
+{
+    bool one_pool = arguments->command->one_pool;
+    if (calls->count + fleet->problem_count == 1 || (arguments->all && !one_pool))
+        return false;
+    char *names = name_pools(calls);
+    complain("%s could mean several pools: %s%s", arguments->command->name, names,
+             fleet->problem_count ? ", or one that does not answer" : "");
+    complain("nothing was changed; choose one with --pool and --pid%s", one_pool ? "" : ", or give --all");
+    free(names);
+    return true;
+}
+
+static exit_status_t change_all(const fleet_t *fleet, calls_t *calls, const arguments_t *arguments)
+{
+    if (!calls->count)
+        return no_pools();
+    if (is_ambiguous(fleet, calls, arguments))
+        return EXIT_USAGE;
+    /* The process has just answered, and it limits a drain and a connect itself. */
+    calls_run(calls, arguments->timeout_ms ? arguments->timeout_ms : INT64_MAX);
+    size_t succeeded = report(calls, arguments, true);
+    if (succeeded == calls->count && !fleet->problem_count)
+        return EXIT_DONE;
+    if (calls->count + fleet->problem_count > 1)
+        complain("%s succeeded on %zu of %zu pools%s", arguments->command->name, succeeded, calls->count,
+                 fleet->problem_count ? ", and was not sent to processes that do not answer" : "");
+    return EXIT_REFUSED;
+}
+
+static exit_status_t run_on_pools(const arguments_t *arguments, bool changing)
+{
+    fleet_t fleet;
+    exit_status_t status = find_fleet(&fleet, arguments);
+    calls_t calls = calls_to_pools(&fleet, arguments->pool, arguments->request);
+    if (status == EXIT_DONE)
+        status = changing ? change_all(&fleet, &calls, arguments) : read_all(&calls, arguments);
+    calls_free(&calls);
+    fleet_free(&fleet);
+    return status;
+}
+
+exit_status_t run_read(const arguments_t *arguments)
+{
+    return run_on_pools(arguments, false);
+}
+
+exit_status_t run_change(const arguments_t *arguments)
+{
+    return run_on_pools(arguments, true);
+}

@@ -1,0 +1,280 @@
+/* The top command: every pool's use and rates, once a second. */
+#include "run.h"
+
+#include "clock.h"
+#include "table.h"
+#include "terminal.h"
+#include "text.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    PATIENCE_MS = 700, /* a silent process must not hold up the next frame */
+    NARROW_BAR = 10,
+    WIDE_BAR = 20,
+    WIDE_SCREEN = 140,
+    LONGEST_NAME = 24
+};
+
+typedef struct {
+    fleet_t fleet;
+    calls_t metrics;
+    int64_t taken;
+    time_t wall_time;
+} sample_t;
+
+typedef struct {
+    const call_t *call;
+    const cJSON *metrics;
+    double loans, failures; /* a second; negative without an earlier sample */
+} row_t;
+
+static void take_sample(sample_t *sample, const arguments_t *arguments)
+{
+    int64_t patience = arguments->timeout_ms ? arguments->timeout_ms : PATIENCE_MS;
+    fleet_discover(&sample->fleet, &arguments->where, patience);
+    cJSON *request = cJSON_CreateObject();
+    cJSON_AddStringToObject(request, "command", "metrics");
+    sample->metrics = calls_to_pools(&sample->fleet, arguments->pool, request);
+    cJSON_Delete(request);
+    sample->taken = clock_now();
+    sample->wall_time = time(NULL);
+    calls_run(&sample->metrics, patience);
+}
+
+static void free_sample(sample_t *sample)
+{
+    calls_free(&sample->metrics);
+    fleet_free(&sample->fleet);
+}
+
+static double growth(const cJSON *now, const cJSON *before, const char *counter)
+{
+    return member_number(now, counter) - member_number(before, counter);
+}
+
+static row_t row_for(const call_t *call, const sample_t *now, const sample_t *before)
+{
+    row_t row = {call, call_result(call), -1, -1};
+    double seconds = (double)(now->taken - before->taken) / (double)SECOND;
+    FOR_EACH_CALL (old, &before->metrics) {
+        const cJSON *then = call_result(old);
+        if (then && old->process->pid == call->process->pid && strcmp(old->pool, call->pool) == 0 &&
+            strcmp(old->process->socket, call->process->socket) == 0) {
+            row.loans = growth(row.metrics, then, "acquired") / seconds;
+            row.failures = (growth(row.metrics, then, "timeouts") + growth(row.metrics, then, "rejected")) / seconds;
+        }
+    }
+    return row;
+}
+
+static bool is_suspended(const row_t *row)
+{
+    return strcmp(member_text(row->metrics, "state"), "suspended") == 0;
+}
+
+static bool is_troubled(const row_t *row)
+{
+    return member_number(row->metrics, "waiting") > 0 || row->failures > 0 || is_suspended(row) ||
+           *member_text(row->metrics, "last_error");
+}
+
+static int troubled_first(const void *a, const void *b)
+{
+    const row_t *first = a, *second = b;
+    int order = is_troubled(second) - is_troubled(first);
+    return order ? order : (first->call > second->call) - (first->call < second->call);
+}
+
+static char *rate(double per_second)
+{
+    if (per_second < 0)
+        return copy("-");
+    if (per_second >= 999500)
+        return text_of("%.1fM", per_second / 1e6);
+    return per_second >= 9999.5 ? text_of("%.0fk", per_second / 1e3) : text_of("%.0f", per_second);
+}
+
+/* "#" is on loan, "-" is open but not lent, and the blank is room to grow. */
+static char *bar(const cJSON *metrics, int width)
+{
+    double active = member_number(metrics, "active"), total = member_number(metrics, "total");
+    double maximum = member_number(metrics, "maximum_pool_size");
+    char *text = text_of("[%*s]", width, "");
+    for (int i = 0; i < width; i++) {
+        /* The first mark shows any use at all, and the last only a full pool. */
+        double needed = i == 0 ? 1 : i == width - 1 ? maximum : maximum * (i + 0.5) / width;
+        text[i + 1] = (char)(active >= needed ? '#' : total >= needed ? '-' : ' ');
+    }
+    return text;
+}
+
+static table_t start_table(void)
+{
+    static const column_t columns[] = {
+        {"PID", .right = true, .expendable = 2},
+        {"PROGRAM", .expendable = 8},
+        {"POOL", .expendable = 0},
+        {"STATE", .expendable = 4},
+        {"USE", .expendable = 1},
+        {"ACTIVE", .right = true},
+        {"IDLE", .right = true, .expendable = 10},
+        {"WAITING", .right = true},
+        {"OLDEST", .right = true, .expendable = 9},
+        {"LOANS/s", .right = true, .expendable = 3},
+        {"FAILS/s", .right = true, .expendable = 6},
+        {"WAIT_P99", .right = true, .expendable = 5},
+        {"HOLD_P99", .right = true, .expendable = 7},
+    };
+    table_t table = {0};
+    for (size_t i = 0; i < sizeof columns / sizeof *columns; i++)
+        table_column(&table, columns[i]);
+    return table;
+}
+
+/* On a narrow screen, one long name must not crowd out every pool's figures. */
+static char *name_within(const char *name, size_t width)
+{
+    char *safe = text_escaped(name);
+    size_t room = width < WIDE_SCREEN ? LONGEST_NAME : width / 4;
+    if (text_width(safe) > room)
+        memcpy(safe + text_fit(safe, room - 1), "~", 2);
+    return safe;
+}
+
+static void add_row(table_t *table, const row_t *row, size_t width)
+{
+    const cJSON *metrics = row->metrics;
+    table_cell(table, text_of("%d", row->call->process->pid));
+    table_cell(table, name_within(row->call->process->program, width));
+    table_cell(table, name_within(row->call->pool, width));
+    table_cell(table, copy(member_text(metrics, "state")));
+    table_cell(table, bar(metrics, width < WIDE_SCREEN ? NARROW_BAR : WIDE_BAR));
+    table_cell(table,
+               text_of("%.0f/%.0f", member_number(metrics, "active"), member_number(metrics, "maximum_pool_size")));
+    table_cell(table, text_value(member(metrics, "idle")));
+    table_cell(table, text_value(member(metrics, "waiting")));
+    table_cell(table, text_duration(member_number(metrics, "oldest_wait_ms")));
+    table_cell(table, rate(row->loans));
+    table_cell(table, rate(row->failures));
+    table_cell(table, text_duration(member_number(member(metrics, "wait_ms"), "p99")));
+    table_cell(table, text_duration(member_number(member(metrics, "hold_ms"), "p99")));
+}
+
+/* Takes over `text`, and prints what fits of it in the room that is left. */
+static void print_line(char *text, screen_size_t *room)
+{
+    char *safe = text_escaped(text);
+    if (room->height) {
+        printf("%.*s\n", (int)text_fit(safe, room->width), safe);
+        room->height--;
+    }
+    free(safe);
+    free(text);
+}
+
+static char *headline(const sample_t *sample, const row_t *rows, size_t count)
+{
+    double active = 0, waiting = 0;
+    size_t suspended = 0;
+    for (size_t i = 0; i < count; i++) {
+        active += member_number(rows[i].metrics, "active");
+        waiting += member_number(rows[i].metrics, "waiting");
+        suspended += is_suspended(&rows[i]);
+    }
+    char clock[16];
+    strftime(clock, sizeof clock, "%T", localtime(&sample->wall_time));
+    char *text = text_of("%s  %zu pool%s", clock, count, count == 1 ? "" : "s");
+    if (suspended)
+        append(&text, ", ", "%zu suspended", suspended);
+    append(&text, ", ", "%.0f active, %.0f waiting", active, waiting);
+    if (sample->fleet.problem_count)
+        append(&text, ", ", "%zu not answering", sample->fleet.problem_count);
+    return text;
+}
+
+static void print_notes(const sample_t *sample, screen_size_t *room)
+{
+    for (size_t i = 0; i < sample->fleet.problem_count; i++)
+        print_line(copy(sample->fleet.problems[i]), room);
+    FOR_EACH_CALL (call, &sample->metrics) {
+        const char *error = member_text(call_result(call), "last_error");
+        if (!call_result(call))
+            print_line(call_failure(call), room);
+        else if (*error)
+            print_line(text_of("%s[%d] pool %s: %s", call->process->program, call->process->pid, call->pool, error),
+                       room);
+    }
+}
+
+static void draw(const sample_t *now, const sample_t *before)
+{
+    row_t *rows = allocate(now->metrics.count * sizeof *rows);
+    size_t count = 0;
+    FOR_EACH_CALL (call, &now->metrics)
+        if (call_result(call))
+            rows[count++] = row_for(call, now, before);
+
+    screen_size_t room = terminal_size();
+    room.height--; /* for the cursor */
+    terminal_clear();
+    print_line(headline(now, rows, count), &room);
+    if (room.height > 2) {
+        /* The titles take a line, and so does the count of those left out. */
+        size_t shown = count < room.height ? count : room.height - 2;
+        if (shown < count)
+            qsort(rows, count, sizeof *rows, troubled_first);
+        table_t table = start_table();
+        for (size_t i = 0; i < shown; i++)
+            add_row(&table, &rows[i], room.width);
+        table_narrow(&table, room.width);
+        table_finish(&table);
+        room.height -= shown + 1;
+        if (shown < count)
+            print_line(text_of("and %zu more; pools in trouble come first", count - shown), &room);
+    }
+    print_notes(now, &room);
+    free(rows);
+}
+
+/* Shows the sample until the deadline. False if the user has had enough. */
+static bool show_until(int64_t deadline, const sample_t *now, const sample_t *before, bool json)
+{
+    wake_t wake;
+    do {
+        if (json) {
+            FOR_EACH_CALL (call, &now->metrics)
+                if (call->reply)
+                    print_reply(call->line, call->process, call->pool);
+        } else {
+            draw(now, before);
+        }
+        if (fflush(stdout) != 0)
+            return false;
+    } while ((wake = terminal_wait(deadline)) == WAKE_REDRAW);
+    return wake == WAKE_DUE;
+}
+
+exit_status_t run_top(const arguments_t *arguments)
+{
+    sample_t before = {0}, now;
+    exit_status_t status = find_fleet(&before.fleet, arguments);
+    /* With --count, the frames are to stay on the screen. */
+    bool plain = status != EXIT_DONE || arguments->json || arguments->count || !terminal_open();
+    bool more = status == EXIT_DONE;
+    for (int64_t frame = 1; more; frame++) {
+        int64_t next = clock_now() + SECOND;
+        take_sample(&now, arguments);
+        if (plain && frame > 1 && !arguments->json)
+            putchar('\n');
+        bool last = frame == arguments->count;
+        more = show_until(last ? 0 : next, &now, &before, arguments->json) && !last;
+        free_sample(&before);
+        before = now;
+    }
+    terminal_close();
+    free_sample(&before);
+    return status;
+}

@@ -1,0 +1,166 @@
+/* A service to try poolctl on: threads move money between accounts until SIGINT or SIGTERM. */
+#include <inttypes.h>
+#include <pool.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+
+enum { TELLERS = 16, ACCOUNTS = 100, OPENING_BALANCE = 1000, PAUSE_NS = 20 * 1000 * 1000 };
+
+typedef struct {
+    pool_t *pool;
+    pthread_t thread;
+    unsigned seed;
+    int64_t done, failed;
+} teller_t;
+
+typedef struct {
+    int low, high;  /* the two accounts */
+    int64_t amount; /* from low to high, or the other way if negative */
+} transfer_t;
+
+static atomic_bool closing;
+
+static int report(const char *step)
+{
+    fprintf(stderr, "bank: %s: %s\n", step, pool_errmsg());
+    return EXIT_FAILURE;
+}
+
+static pool_status_t query_number(pool_conn_t conn, const char *sql, int64_t *number)
+{
+    pool_rows_t rows;
+    pool_status_t status = pool_query(conn, sql, POOL_NO_ARGS, &rows);
+    if (status != POOL_OK)
+        return status;
+    *number = pool_rows_next(rows) ? pool_rows_int(rows, 0) : 0;
+    return pool_rows_close(rows);
+}
+
+static pool_status_t open_accounts(pool_conn_t conn, void *unused)
+{
+    (void)unused;
+    int64_t existing = 0;
+    pool_status_t status = query_number(conn, "SELECT COUNT(*) FROM bank_accounts", &existing);
+    for (int id = 0; id < ACCOUNTS && !existing && status == POOL_OK; id++)
+        status = pool_exec(conn, "INSERT INTO bank_accounts VALUES (?, ?)",
+                           POOL_ARGS(pool_int(id), pool_int(OPENING_BALANCE)));
+    return status;
+}
+
+static pool_status_t prepare_database(pool_t *pool)
+{
+    pool_conn_t conn;
+    pool_status_t status = pool_acquire(pool, &conn);
+    if (status != POOL_OK)
+        return status;
+    status =
+        pool_script(conn, "CREATE TABLE IF NOT EXISTS bank_accounts (id INT PRIMARY KEY, balance BIGINT NOT NULL)");
+    pool_release(conn);
+    if (status == POOL_OK)
+        status = pool_transact(pool, open_accounts, NULL);
+    /* Another copy of this program may have opened them at the same moment. */
+    return status == POOL_CONSTRAINT ? POOL_OK : status;
+}
+
+/* Every transfer locks the lower account first, so that no two deadlock. */
+static pool_status_t move_money(pool_conn_t conn, void *arg)
+{
+    static const char add[] = "UPDATE bank_accounts SET balance = balance + ? WHERE id = ?";
+    const transfer_t *transfer = arg;
+    pool_status_t status = pool_exec(conn, add, POOL_ARGS(pool_int(-transfer->amount), pool_int(transfer->low)));
+    if (status != POOL_OK)
+        return status;
+    return pool_exec(conn, add, POOL_ARGS(pool_int(transfer->amount), pool_int(transfer->high)));
+}
+
+static void *serve(void *arg)
+{
+    teller_t *teller = arg;
+    pthread_setname_np(pthread_self(), "teller"); /* poolctl connections shows it */
+    while (!closing) {
+        transfer_t transfer = {.high = 1 + rand_r(&teller->seed) % (ACCOUNTS - 1)};
+        transfer.low = rand_r(&teller->seed) % transfer.high;
+        transfer.amount = rand_r(&teller->seed) % 201 - 100;
+        if (pool_transact(teller->pool, move_money, &transfer) == POOL_OK) {
+            teller->done++;
+        } else {
+            teller->failed++;
+            report("a transfer failed");
+        }
+        nanosleep(&(struct timespec){.tv_nsec = rand_r(&teller->seed) % PAUSE_NS}, NULL);
+    }
+    return NULL;
+}
+
+static pool_status_t count_money(pool_conn_t conn, void *total)
+{
+    return query_number(conn, "SELECT SUM(balance) FROM bank_accounts", total);
+}
+
+static int run(pool_t *pool, const sigset_t *endings)
+{
+    pool_admin_t *admin;
+    if (prepare_database(pool) != POOL_OK)
+        return report("cannot open the accounts");
+    if (pool_admin_start(NULL, &admin) != POOL_OK)
+        return report("cannot start the admin socket");
+
+    teller_t tellers[TELLERS];
+    unsigned started = 0;
+    for (; started < TELLERS; started++) {
+        tellers[started] = (teller_t){.pool = pool, .seed = started};
+        if (pthread_create(&tellers[started].thread, NULL, serve, &tellers[started]) != 0)
+            break;
+    }
+    printf("bank: %u tellers at work; the admin socket is %s\n", started, pool_admin_path(admin));
+    fflush(stdout);
+    sigwait(endings, &(int){0});
+
+    /* Let the last transfers finish, even if an operator has left the pool suspended. */
+    closing = true;
+    pool_admin_stop(admin);
+    pool_resume(pool);
+    int64_t done = 0, failed = 0, total = 0, expected = (int64_t)ACCOUNTS * OPENING_BALANCE;
+    for (unsigned i = 0; i < started; i++) {
+        pthread_join(tellers[i].thread, NULL);
+        done += tellers[i].done;
+        failed += tellers[i].failed;
+    }
+    if (pool_transact(pool, count_money, &total) != POOL_OK)
+        return report("cannot count the money");
+    printf("bank: %" PRId64 " transfers, %" PRId64 " failed; the accounts hold %" PRId64 " of %" PRId64 "\n", done,
+           failed, total, expected);
+    return started == TELLERS && !failed && total == expected ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
+int main(int argc, char **argv)
+{
+    if (argc != 2 || argv[1][0] == '-') {
+        fputs("usage: bank URL | CONFIG.json\n", stderr);
+        return 2;
+    }
+    /* Blocked before any thread starts, so that they reach only sigwait(). */
+    sigset_t endings;
+    sigemptyset(&endings);
+    sigaddset(&endings, SIGINT);
+    sigaddset(&endings, SIGTERM);
+    pthread_sigmask(SIG_BLOCK, &endings, NULL);
+
+    pool_t *pool = NULL;
+    pool_config_t *config = pool_config_new();
+    bool is_url = argv[1][strcspn(argv[1], ":/")] == ':';
+    pool_status_t status = is_url ? pool_config_set(config, "url", argv[1]) : pool_config_load(config, argv[1]);
+    if (status == POOL_OK)
+        status = pool_open(config, &pool);
+    pool_config_free(config);
+    if (status != POOL_OK)
+        return report("cannot open the pool");
+    int outcome = run(pool, &endings);
+    pool_close(pool);
+    return outcome;
+}
