@@ -1,0 +1,175 @@
+/* The poolctl binary, run against this process's pools and those of forked workers. */
+#include "support/support.h"
+
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+static char output[1 << 20]; /* both streams of the last run */
+static pool_admin_t *admin;
+static pool_t *orders;
+
+#define assert_run(arguments, status, part)                                    \
+    do {                                                                       \
+        cr_assert_eq(poolctl(arguments), status, "%s: %s", arguments, output); \
+        assert_contains(output, part);                                         \
+    } while (0)
+
+static int poolctl(const char *arguments)
+{
+    FILE *pipe = popen(format("exec 2>&1; '" BUILD_DIR "/poolctl' %s", arguments), "re");
+    cr_assert_not_null(pipe);
+    output[fread(output, 1, sizeof output - 1, pipe)] = '\0';
+    int status = pclose(pipe);
+    return WIFEXITED(status) ? WEXITSTATUS(status) : -1;
+}
+
+static int occurrences(const char *part)
+{
+    int count = 0;
+    for (const char *at = output; (at = strstr(at, part)); at++)
+        count++;
+    return count;
+}
+
+static void set_up(void)
+{
+    if (access(BUILD_DIR "/drivers/.libs/sqlite.so", R_OK) != 0)
+        cr_skip_test("the SQLite driver is not built");
+    setenv("LIBPOOL_RUNTIME_DIR", scratch_dir(), 1);
+}
+
+static pool_t *open_named(const char *name)
+{
+    return open_pool("sqlite::memory:", "pool_name", name, "maximum_pool_size", "2", NULL);
+}
+
+static void serve(const char *path)
+{
+    orders = open_named("orders");
+    assert_ok(pool_admin_start(path, &admin));
+}
+
+static void tear_down(void)
+{
+    pool_admin_stop(admin);
+    pool_close(orders);
+}
+
+TestSuite(poolctl, .init = set_up, .fini = tear_down, .timeout = 120);
+
+Test(poolctl, explains_mistakes_without_repeating_a_password)
+{
+    assert_run("--help", 0, "soft-evict");
+    assert_run("--version", 0, pool_version());
+    assert_run("list", 3, scratch_dir());
+    assert_run("metrcs", 2, "\"metrics\"");
+    assert_run("resize ten", 2, "whole number");
+    assert_run("suspend --for soon", 2, "duration");
+    assert_run("resume --drain 1s", 2, "does not take");
+    assert_run("--pool '' resume", 2, "empty");
+    const char *const slips[] = {"set password hunter2", "--password=hunter2 list", "password=hunter2",
+                                 "switchover hunter2", "mysql://app:hunter2@db/shop"};
+    for (size_t i = 0; i < sizeof slips / sizeof *slips; i++) {
+        assert_run(slips[i], 2, "poolctl: ");
+        cr_assert_eq(occurrences("hunter2"), 0, "%s", output);
+    }
+}
+
+Test(poolctl, steers_a_pool)
+{
+    serve(NULL);
+    assert_run("resize 5 1", 0, "maximum_pool_size=5 minimum_idle=1");
+    assert_run("resize 0", 1, "maximum_pool_size");
+    assert_run("set connectionTimeout=2s password=hunter2", 0, "connection_timeout=2000");
+    cr_assert_eq(occurrences("hunter2"), 0);
+    assert_run("config", 0, " 2000\n");
+    assert_run("suspend --drain 10s", 0, "state=suspended");
+    assert_run("metrics --json", 0, "\"state\":\"suspended\"");
+    assert_run("soft-evict", 0, "marked=0");
+    assert_run("resume", 0, "state=running");
+    assert_run(format("switchover 'sqlite://%s/new.db?busy_timeout=1s'", scratch_dir()), 0, "paused_ms=");
+    assert_run("events", 0, "switchover");
+    assert_run("--pool order metrics", 1, "orders");
+}
+
+Test(poolctl, shows_and_aborts_a_loan)
+{
+    serve(NULL);
+    pool_conn_t conn = borrow(orders);
+    assert_run("top --count 2", 0, "[#####");
+    cr_assert_eq(occurrences("\033"), 0);
+    assert_run("connections", 0, "support.c:");
+    long number = strtol(strchr(output, '\n'), NULL, 10);
+    assert_run("suspend --drain 20ms", 1, "(timeout)");
+    assert_run(format("abort %ld --uses 99", number), 1, "orders");
+    assert_run(format("abort %ld", number), 0, "orders");
+    assert_status(pool_exec(conn, "SELECT 1", POOL_NO_ARGS), POOL_DISCONNECTED);
+    pool_release(conn);
+}
+
+Test(poolctl, keeps_an_odd_name_as_text_and_asks_which_pool)
+{
+    serve(NULL);
+    pool_t *odd = open_named("caf\xc3\xa9\033[2J\"}\n");
+    assert_run("list", 0, "caf\xc3\xa9\\x1b[2J\"}\\n");
+    assert_run("resize 3", 2, "--all");
+    assert_run("--all abort 1", 2, "nothing was changed");
+    assert_run("--all resize 3", 0, "maximum_pool_size=3");
+    cr_assert_eq(occurrences("maximum_pool_size=3"), 2);
+    assert_run("prometheus --pool orders", 0, format(",pid=\"%d\"}", getpid()));
+    cr_assert_eq(occurrences("caf"), 0);
+    pool_close(odd);
+}
+
+Test(poolctl, finds_a_socket_by_pid_and_relays_raw_requests)
+{
+    serve(format("%s/my control", scratch_dir()));
+    assert_run(format("--dir '%s/none' list", scratch_dir()), 3, "cannot read");
+    assert_run(format("--pid %d list", getpid()), 0, "my control");
+    const char *requests = write_file("requests", "{\"command\":\"list\",\"id\":7}\n{\"command\":\"nothing\"}");
+    assert_run(format("raw < '%s'", requests), 1, "unknown_command");
+    assert_contains(output, "\"id\":7");
+}
+
+static pid_t start_worker(void)
+{
+    pid_t pid = fork();
+    cr_assert_geq(pid, 0);
+    if (pid)
+        return pid;
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    if (pool_open_url("sqlite::memory:?maximum_pool_size=1", &orders) == POOL_OK &&
+        pool_admin_start(NULL, &admin) == POOL_OK)
+        pause();
+    _exit(1);
+}
+
+Test(poolctl, covers_forty_workers_past_a_dead_and_a_stopped_one)
+{
+    enum { WORKERS = 40 };
+    pid_t workers[WORKERS];
+    for (int i = 0; i < WORKERS; i++)
+        workers[i] = start_worker();
+    wait_until(poolctl("list") == 0 && occurrences("running") == WORKERS);
+    kill(workers[0], SIGKILL);
+    waitpid(workers[0], NULL, 0);
+    assert_run("--all resize 2", 0, "RESULT");
+    cr_assert_eq(occurrences("maximum_pool_size=2"), WORKERS - 1);
+
+    kill(workers[1], SIGSTOP);
+    waitpid(workers[1], NULL, WUNTRACED);
+    assert_run("--timeout 1h metrics", 0, format("process %d is stopped", workers[1]));
+    assert_run("--all suspend", 1, "is stopped");
+    cr_assert_eq(occurrences("state=suspended"), WORKERS - 2);
+    assert_run("prometheus", 0, "program=");
+    cr_assert_eq(occurrences("# TYPE libpool_suspended "), 1);
+    cr_assert_eq(occurrences("\nlibpool_suspended{"), WORKERS - 2);
+    for (int i = 1; i < WORKERS; i++) {
+        kill(workers[i], SIGKILL);
+        waitpid(workers[i], NULL, 0);
+    }
+}
