@@ -26,8 +26,8 @@
 #define WRITE_SQL "UPDATE item SET hits = hits + 1 WHERE id = ?"
 
 static void *start(const char *url, int connections);
-static inline lease_t take(void *pool);
-static inline void give(void *pool, lease_t lease);
+static inline lease_t take(void *);
+static inline void give(void *, lease_t);
 
 static _Noreturn void die(const char *why)
 {
@@ -37,7 +37,7 @@ static _Noreturn void die(const char *why)
 
 /* These return whether they succeeded. */
 #ifdef CAN_READ
-static bool read_row(lease_t lease, int id);
+static bool read_row(lease_t, int id);
 #else
 #define read_row(lease, id) ((void)(id), die("this contender cannot read"), false)
 #endif

@@ -94,7 +94,7 @@ def command(run: Run, options: argparse.Namespace) -> list[str]:
 
 
 def measure(arguments: list[str]) -> dict[str, float]:
-    return json.loads(subprocess.run(arguments, check=True, stdout=subprocess.PIPE, timeout=300).stdout)
+    return dict(json.loads(subprocess.run(arguments, check=True, stdout=subprocess.PIPE, timeout=300).stdout))
 
 
 def title(load: Load) -> str:

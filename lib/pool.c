@@ -85,7 +85,7 @@ pool_status_t pool_open(const pool_config_t *config, pool_t **pool)
     pool_status_t status = process_check_fork_handlers();
     if (status == POOL_OK)
         status = create(config, &made);
-    if (status == POOL_OK)
+    if (made)
         status = start(made);
     if (status != POOL_OK) {
         pool_close(made);

@@ -90,10 +90,11 @@ pool_status_t registry_create(settings_t *settings, char *source, pool_t **pool)
 {
     pthread_mutex_lock(&registry_lock);
     pool_status_t status = choose_name(settings);
-    if (status == POOL_OK && !(*pool = obtain()))
-        status = fail_no_memory();
-    if (status == POOL_OK)
+    *pool = status == POOL_OK ? obtain() : NULL;
+    if (*pool)
         start_life(*pool, settings, source);
+    else if (status == POOL_OK)
+        status = fail_no_memory();
     pthread_mutex_unlock(&registry_lock);
 
     if (status != POOL_OK) {

@@ -11,7 +11,7 @@
 
 fake_t fake;
 
-static const pool_host_t *host;
+static const pool_host_t *core;
 static pthread_mutex_t record_lock = PTHREAD_MUTEX_INITIALIZER;
 
 struct libpool_target {
@@ -63,7 +63,7 @@ static bool is_held(const pool_session_t *session, fake_slot_t slot)
 static pool_status_t lose(pool_session_t *session, pool_error_t *error)
 {
     session->state |= POOL_SESSION_BROKEN;
-    return host->fail(error, POOL_DISCONNECTED, "08S01", 2013, "fake: connection lost");
+    return core->fail(error, POOL_DISCONNECTED, "08S01", 2013, "fake: connection lost");
 }
 
 static void wait_while_held(const pool_session_t *session, fake_slot_t slot)
@@ -91,7 +91,7 @@ static pool_status_t target_new(const pool_target_spec_t *spec, pool_target_t **
 {
     fake.calls[FAKE_TARGET]++;
     if (is_told_to_fail(FAKE_TARGET) || !(*target = calloc(1, sizeof **target)))
-        return host->fail(error, POOL_CONFIG, NULL, 0, "fake: bad target");
+        return core->fail(error, POOL_CONFIG, NULL, 0, "fake: bad target");
     const char *const *values = spec->parameters;
     RECORD(path, "%s", spec->path);
     RECORD(parameters, "%s %s %s %s %s", or_dash(values[0]), or_dash(values[1]), values[2], values[3], values[4]);
@@ -135,7 +135,7 @@ static pool_status_t connect(pool_session_t *session, const pool_login_t *login,
 
     session->native.id = ++fake.calls[FAKE_CONNECT];
     if (round_trip(session, FAKE_CONNECT, error) != POOL_OK || (login->host && strncmp(login->host, "down", 4) == 0))
-        return host->fail(error, POOL_CONNECT, "08001", 2003, "fake: %s refused", or_dash(login->host));
+        return core->fail(error, POOL_CONNECT, "08001", 2003, "fake: %s refused", or_dash(login->host));
     int connected = ++fake.connected;
     session->connected = true;
     for (int peak = fake.peak; connected > peak && !atomic_compare_exchange_weak(&fake.peak, &peak, connected);)
@@ -189,7 +189,7 @@ static pool_status_t check_writable(pool_session_t *session, pool_error_t *error
 {
     if (round_trip(session, FAKE_WRITABLE, error) == POOL_OK)
         return POOL_OK;
-    return host->fail(error, POOL_READ_ONLY, NULL, 0, "fake: read-only");
+    return core->fail(error, POOL_READ_ONLY, NULL, 0, "fake: read-only");
 }
 
 static pool_status_t reset(pool_session_t *session, pool_error_t *error)
@@ -227,7 +227,7 @@ static pool_status_t act(pool_session_t *session, const char *sql, pool_error_t 
     if (session->cut || strcmp(sql, "die") == 0)
         return lose(session, error);
     if (session->cancelled)
-        return host->fail(error, POOL_SQL, "70100", 1317, "fake: interrupted");
+        return core->fail(error, POOL_SQL, "70100", 1317, "fake: interrupted");
     if (strcmp(sql, "dirty") == 0)
         session->state |= POOL_SESSION_DIRTY;
     if (strcmp(sql, "ddl") == 0)
@@ -235,11 +235,11 @@ static pool_status_t act(pool_session_t *session, const char *sql, pool_error_t 
     if (strcmp(sql, "deadlock") == 0)
         session->state &= ~POOL_SESSION_IN_TRANSACTION;
     if (strcmp(sql, "busy") == 0 || strcmp(sql, "deadlock") == 0)
-        return host->fail(error, POOL_BUSY, "40001", 1213, "fake: %s", sql);
+        return core->fail(error, POOL_BUSY, "40001", 1213, "fake: %s", sql);
     if (strcmp(sql, "demote") != 0)
         return POOL_OK;
     session->state |= POOL_SESSION_DEMOTED;
-    return host->fail(error, POOL_READ_ONLY, NULL, 1290, "fake: read-only");
+    return core->fail(error, POOL_READ_ONLY, NULL, 1290, "fake: read-only");
 }
 
 static pool_status_t execute(pool_session_t *session, const pool_statement_t *statement, pool_outcome_t *outcome,
@@ -252,7 +252,7 @@ static pool_status_t execute(pool_session_t *session, const pool_statement_t *st
         return status;
     outcome->result = malloc(sizeof *outcome->result);
     if (!outcome->result)
-        return host->fail(error, POOL_NOMEM, NULL, 0, "fake: out of memory");
+        return core->fail(error, POOL_NOMEM, NULL, 0, "fake: out of memory");
     *outcome->result = (pool_result_t){session, {.as.integer = session->native.id, .type = POOL_INT}, false};
     outcome->columns = 1;
     session->results++;
@@ -296,7 +296,7 @@ static pool_status_t cancel(pool_session_t *session, const pool_login_t *login, 
     fake.calls[FAKE_CANCEL]++;
     wait_while_held(session, FAKE_CANCEL);
     if (is_told_to_fail(FAKE_CANCEL))
-        return host->fail(error, POOL_CONNECT, NULL, 0, "fake: cannot cancel");
+        return core->fail(error, POOL_CONNECT, NULL, 0, "fake: cannot cancel");
     session->cancelled = true;
     return POOL_OK;
 }
@@ -325,7 +325,7 @@ static void target_forked(pool_target_t *target)
     pthread_mutex_init(&record_lock, NULL);
 }
 
-const pool_driver_t *pool_driver_init(const pool_host_t *given)
+const pool_driver_t *pool_driver_init(const pool_host_t *host)
 {
     static const char *const colours[] = {"red", "dark_green", NULL};
     static const pool_parameter_t parameters[] = {{"note", POOL_PARAMETER_TEXT, NULL, NULL},
@@ -367,6 +367,6 @@ const pool_driver_t *pool_driver_init(const pool_host_t *given)
         .abandon = abandon,
         .target_forked = target_forked,
     };
-    host = given;
+    core = host;
     return &driver;
 }
