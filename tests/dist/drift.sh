@@ -40,3 +40,4 @@ if [[ ! -e drivers/.libs/sqlite.so ]]; then
 fi
 drift man/pool-sqlite.7 's/busy_timeout/patience/g' 'not in pool-sqlite.7: busy_timeout' manual.sh parameters
 drift man/pool_close.3 's/^    pool_close(pool)/    pool_close(pool, 1)/' 'pool_close.3.c' examples.sh
+drift README.md 's/"SELECT /"SELCT /' 'syntax error' examples.sh

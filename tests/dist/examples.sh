@@ -12,6 +12,12 @@ fi
 for page in "$srcdir"/man/*.3 "$srcdir/man/libpool.7"; do
     section "$page" EXAMPLES | sed -n '/^\.EX/,/^\.EE/{/^\.E[XE]/!p;}' | unescape >"$work/${page##*/}.c"
 done
+# shellcheck disable=SC2016 # Markdown's fence
+sed -n '/^```c$/,/^```$/{/^```/!p;}' "$srcdir/README.md" >"$work/README.c"
+if ! grep -q '^int main(' "$work/README.c"; then
+    echo "README.md has no C program"
+    exit 1
+fi
 
 # With -pedantic, an example that is empty fails too.
 read -ra flags <<<"-std=c11 -pedantic -Wall -Wextra -Werror -I$srcdir/lib ${EXAMPLE_CFLAGS:-}"

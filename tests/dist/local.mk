@@ -1,6 +1,6 @@
 # The manual, the driver kit, and compatibility with the first release.
 shell_tests = tests/dist/drift.sh tests/dist/examples.sh tests/dist/frozen.sh tests/dist/manual.sh
-TESTS += tests/dist/drift.sh tests/dist/examples.sh tests/dist/frozen.sh
+TESTS += $(shell_tests)
 AM_TESTS_ENVIRONMENT += export CC='$(CC)' EXAMPLE_CFLAGS='$(CFLAGS) $(SQLITE_CFLAGS)' EXAMPLE_LDFLAGS='$(LDFLAGS)';
 EXTRA_DIST += $(shell_tests) examples/driver/Makefile tests/dist/by_dlopen.c tests/dist/common.sh tests/dist/frozen
 
