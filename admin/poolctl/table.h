@@ -7,8 +7,8 @@
 
 typedef struct {
     const char *title;
-    bool right;     /* aligned to the right, as numbers are */
     int expendable; /* table_narrow() hides the highest first, and never 0 */
+    bool right;     /* aligned to the right, as numbers are */
     bool hidden;
     size_t width;
 } column_t;

@@ -10,7 +10,7 @@ char *text_escaped(const char *text);
 
 /* These take escaped text. */
 size_t text_width(const char *text);
-size_t text_fit(const char *text, size_t width); /* how many of its bytes fit */
+size_t text_fit(const char *text, size_t room); /* how many of its bytes fit */
 
 char *text_duration(double ms);       /* "12us", "3.4ms", "5m07s" */
 char *text_value(const cJSON *value); /* "-" for one that is missing or null */

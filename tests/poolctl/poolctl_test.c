@@ -1,10 +1,15 @@
 /* The poolctl binary, run against this process's pools and those of forked workers. */
 #include "support/support.h"
 
+#include <poll.h>
+#include <pty.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/un.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -133,6 +138,66 @@ Test(poolctl, finds_a_socket_by_pid_and_relays_raw_requests)
     const char *requests = write_file("requests", "{\"command\":\"list\",\"id\":7}\n{\"command\":\"nothing\"}");
     assert_run(format("raw < '%s'", requests), 1, "unknown_command");
     assert_contains(output, "\"id\":7");
+}
+
+Test(poolctl, reaches_a_pool_whose_name_is_not_utf8)
+{
+    serve(NULL);
+    pool_t *odd = open_named("caf\xe9");
+    assert_run("--all resize 3", 0, "caf");
+    cr_assert_eq(occurrences("\xe9"), 0);
+    pool_close(odd);
+}
+
+/* A socket that listens and never answers. */
+static int listen_silently(const char *name, mode_t mode)
+{
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    snprintf(address.sun_path, sizeof address.sun_path, "%s/%s", scratch_dir(), name);
+    int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    cr_assert_eq(bind(fd, (struct sockaddr *)&address, sizeof address), 0);
+    cr_assert_eq(chmod(address.sun_path, mode), 0);
+    cr_assert_eq(listen(fd, 8), 0);
+    return fd;
+}
+
+Test(poolctl, leaves_other_sockets_alone_and_names_a_silent_one)
+{
+    serve(NULL);
+    struct pollfd other = {.fd = listen_silently("other.sock", 0660), .events = POLLIN};
+    assert_run("list", 0, "orders");
+    assert_run(format("--pid %d list", getpid()), 0, "orders");
+    cr_assert_eq(poll(&other, 1, 0), 0);
+
+    close(other.fd);
+    int silent = listen_silently("silent.sock", 0600);
+    assert_run("resume", 2, "silent.sock: no answer");
+    close(silent);
+    assert_run("resume", 0, "running");
+}
+
+Test(poolctl, top_fits_a_narrow_terminal_and_gives_it_back)
+{
+    serve(NULL);
+    int terminal;
+    setenv("TERM", "xterm", 1);
+    pid_t top = forkpty(&terminal, NULL, NULL, &(struct winsize){.ws_row = 10, .ws_col = 40});
+    cr_assert_geq(top, 0);
+    if (!top) {
+        execl(BUILD_DIR "/poolctl", "poolctl", "top", NULL);
+        _exit(127);
+    }
+    bool asked_to_quit = false;
+    for (ssize_t size, used = 0; (size = read(terminal, output + used, 4096)) > 0; used += size)
+        if (!asked_to_quit && occurrences("orders"))
+            asked_to_quit = write(terminal, "q", 1) == 1;
+    int status;
+    waitpid(top, &status, 0);
+    close(terminal);
+    cr_assert_eq(status, 0);
+    assert_contains(output, "WAITING");
+    cr_assert_eq(occurrences("HOLD_P99"), 0);
+    assert_contains(output, "\033[?1049l");
 }
 
 static pid_t start_worker(void)
