@@ -50,8 +50,8 @@ pool_status_t result_read(pool_session_t *session, unsigned traits, rows_t *rows
 {
     MYSQL *mysql = session->mysql;
     if (mysql_field_count(mysql) == 0) {
-        if (outcome && (traits & (SQL_WRITES | SQL_ALTERS)))
-            outcome->changes = traits & SQL_WRITES ? (int64_t)mysql_affected_rows(mysql) : 0;
+        if (outcome && (traits & SQL_WRITES))
+            outcome->changes = (int64_t)mysql_affected_rows(mysql);
         if (outcome && (traits & SQL_WRITES) && mysql_insert_id(mysql) != 0)
             outcome->last_insert_id = (int64_t)mysql_insert_id(mysql);
         session_observe(session, traits);

@@ -49,11 +49,6 @@ static const keyword_t verbs[] = {
     {"BACKUP", UNSEEN},
     {"HANDLER", UNSEEN},
     {"XA", UNSEEN},
-    {"CREATE", SQL_ALTERS | SQL_MAY_COMMIT},
-    {"ALTER", SQL_ALTERS | SQL_MAY_COMMIT},
-    {"DROP", SQL_ALTERS | SQL_MAY_COMMIT},
-    {"RENAME", SQL_ALTERS | SQL_MAY_COMMIT},
-    {"TRUNCATE", SQL_ALTERS | SQL_MAY_COMMIT},
     {"IF", COMPOUND},
     {"CASE", COMPOUND},
     {"LOOP", COMPOUND},
@@ -170,7 +165,7 @@ static unsigned refine(unsigned traits, token_t verb, token_t before, token_t to
     if (is(verb, "XA") && second && is(token, "COMMIT"))
         return traits | SQL_COMMITS;
     if ((is(verb, "CREATE") || is(verb, "DROP")) && second && is(token, "TEMPORARY"))
-        return SQL_ALTERS | SQL_SOILS;
+        return SQL_SOILS;
     if (is(verb, "DROP") && second && (is(token, "DATABASE") || is(token, "SCHEMA")))
         return traits | SQL_SOILS | SQL_REDEFINES;
     if ((is(verb, "CREATE") || is(verb, "ALTER")) &&

@@ -16,7 +16,6 @@ enum {
     SQL_SOILS = 1 << 7,      /* it may leave something behind in the session */
     SQL_REDEFINES = 1 << 8,  /* the same text may mean something else afterwards */
     SQL_DEFINES = 1 << 9,    /* it may have a body with semicolons in it */
-    SQL_ALTERS = 1 << 10,    /* it changes the schema, which is a write that matches no rows */
 };
 
 typedef struct {
