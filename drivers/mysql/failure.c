@@ -164,7 +164,10 @@ pool_status_t session_fail(pool_session_t *session, MYSQL_STMT *prepared, unsign
         status = POOL_DISCONNECTED;
     if (status == POOL_DISCONNECTED && (traits & SQL_COMMITS))
         status = POOL_COMMIT_UNKNOWN;
-    return core->fail(error, status, failure.sqlstate, (int)failure.code, "%s",
+    /* While it connects, the pool may be trying several hosts. */
+    bool connecting = !session->server.run;
+    return core->fail(error, status, failure.sqlstate, (int)failure.code, "%s%s%s",
+                      connecting ? session->server.address : "", connecting ? ": " : "",
                       failure.code ? failure.message : "the connection to the server was lost");
 }
 

@@ -52,6 +52,7 @@ TestOnBoth(login, a_refusal_names_its_cause)
     assert_fails(try_url(format("%s_missing", url)), POOL_CONNECT, "_missing");
     cr_assert_eq(pool_errcode(), 1049);
     assert_fails(try_url(format("%s?charset=klingon", url)), POOL_CONNECT, "klingon");
+    assert_contains(pool_errmsg(), format(":%u: ", url_port(url)));
 
     relay_t *relay = relay_start(url_port(url));
     relay_set_mode(relay, RELAY_REFUSE);
