@@ -32,3 +32,6 @@ uninstall-hook:
 	for link in $(driver_links); do \
 		rm -f "$(DESTDIR)$(driverdir)/$${link%:*}.so" "$(DESTDIR)$(driverdir)/$${link#*:}.so"; \
 	done
+
+# The tarball has every driver's page, though only those of the drivers that are built are installed.
+EXTRA_DIST += man/pool-mysql.7 man/pool-sqlite.7
