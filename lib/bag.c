@@ -1,6 +1,7 @@
 /* The bag: a pool's entries, and how they enter, circulate and leave. */
 #include "bag.h"
 
+#include "call.h"
 #include "connector.h"
 #include "events.h"
 #include "housekeeper.h"
@@ -131,6 +132,8 @@ eviction_t bag_evict(pool_t *pool, entry_t *entry, close_reason_t reason)
     entry->reason = reason;
     if (entry->phase == PHASE_OPENING)
         connector_call_off(pool, entry);
+    else if ((entry_word(entry) & STATE_MASK) == STATE_RESERVED)
+        call_cut(pool, entry, POOL_CANCELLED); /* a keepalive to a frozen server would keep its place */
     return EVICTION_MARKED;
 }
 

@@ -148,6 +148,41 @@ static void lend(pool_t *pool, entry_t *entry, const request_t *request, const c
     stamp(entry, site, clock_coarse());
 }
 
+/* Makes *entry one that is in use and has passed the gate. It may be one already, but for the gate. */
+static pool_status_t obtain(pool_t *pool, request_t *request, entry_t **entry)
+{
+    if (!*entry)
+        *entry = take_without_lock(pool);
+    if (*entry && admit(pool, *entry))
+        return POOL_OK;
+    start_waiting(request);
+    return queue_wait(pool, request, entry);
+}
+
+static bool try_to_lend(pool_t *pool, entry_t *entry, request_t *request, pool_conn_t *conn, const char *site)
+{
+    bool healthy = !(entry_word(entry) & MARK_EVICTED) && is_healthy(pool, entry, request);
+    uint64_t word = entry_word(entry);
+    if (!healthy || (word & MARK_EVICTED))
+        return false;
+    lend(pool, entry, request, site);
+    *conn = (pool_conn_t){entry, serial_of(word)};
+    return true;
+}
+
+/* Between two entries the borrower holds the pool, which may be closed during a long validation. */
+static pool_status_t replace(pool_t *pool, request_t *request, entry_t **entry)
+{
+    start_waiting(request);
+    core_hold(pool);
+    bag_throw_away(pool, *entry, CLOSE_DEAD);
+    *entry = NULL;
+    bool late = clock_now() >= validation_deadline(pool, request);
+    pool_status_t status = late ? queue_give_up(pool, request) : obtain(pool, request, entry);
+    core_drop(pool);
+    return status;
+}
+
 /* `entry` is one that the fast path took but could not lend as it was, or NULL. */
 __attribute__((noinline)) static pool_status_t borrow(pool_t *pool, int64_t timeout_ms, pool_conn_t *conn,
                                                       const char *site, entry_t *entry)
@@ -160,29 +195,10 @@ __attribute__((noinline)) static pool_status_t borrow(pool_t *pool, int64_t time
         return fail(POOL_MISUSE, "pool_acquire: the timeout is negative");
 
     request_t request = {.timeout_ms = timeout_ms};
-    for (;; entry = NULL) {
-        if (!entry)
-            entry = take_without_lock(pool);
-        if (!entry || !admit(pool, entry)) {
-            start_waiting(&request);
-            pool_status_t status = queue_wait(pool, &request, &entry);
-            if (status != POOL_OK)
-                return status;
-        }
-
-        bool healthy = !(entry_word(entry) & MARK_EVICTED) && is_healthy(pool, entry, &request);
-        uint64_t word = entry_word(entry);
-        if (healthy && !(word & MARK_EVICTED)) {
-            lend(pool, entry, &request, site);
-            *conn = (pool_conn_t){entry, serial_of(word)};
-            return POOL_OK;
-        }
-
-        start_waiting(&request);
-        bag_throw_away(pool, entry, CLOSE_DEAD);
-        if (clock_now() >= validation_deadline(pool, &request))
-            return queue_give_up(pool, &request);
-    }
+    pool_status_t status = obtain(pool, &request, &entry);
+    while (status == POOL_OK && !try_to_lend(pool, entry, &request, conn, site))
+        status = replace(pool, &request, &entry);
+    return status;
 }
 
 pool_status_t pool_acquire_at(pool_t *pool, int64_t timeout_ms, pool_conn_t *conn, const char *site)

@@ -8,6 +8,8 @@
 #include "worker.h"
 
 #define SHORTEST_GRACE (200 * MILLISECOND)
+/* The rest of a stream is read and dropped for this long; then the server is told to stop sending. */
+#define DRAIN_TIME (20 * MILLISECOND)
 
 static void lock(entry_t *entry)
 {
@@ -43,6 +45,10 @@ bool call_begin(entry_t *entry, call_kind_t kind, int64_t deadline, const char *
         call->running = true;
         call->kind = kind;
         call->sql = sql;
+        if (kind == CALL_DRAIN) {
+            call->last_moment = deadline;
+            deadline = earlier(deadline, clock_now() + DRAIN_TIME);
+        }
         if (deadline != NEVER)
             watchdog_arm(entry, deadline);
     } else
@@ -159,11 +165,11 @@ static void cut(pool_t *pool, entry_t *entry, pool_status_t why)
     announce_progress(entry);
 }
 
-static void extend_grace(pool_t *pool, entry_t *entry)
+static void extend_grace(entry_t *entry)
 {
     /* A cancel takes a connect of its own. */
     int64_t deadline = clock_now() + SHORTEST_GRACE + 2 * entry->connect_time;
-    watchdog_arm(entry, entry->call.kind == CALL_DRAIN ? later(deadline, call_upkeep_deadline(pool)) : deadline);
+    watchdog_arm(entry, entry->call.kind == CALL_DRAIN ? entry->call.last_moment : deadline);
 }
 
 static void stop_gently(pool_t *pool, entry_t *entry, pool_status_t why)
@@ -180,7 +186,7 @@ static void stop_gently(pool_t *pool, entry_t *entry, pool_status_t why)
         entry->call.cancelling = true;
         worker_assign(pool, entry, ERRAND_CANCEL);
     }
-    extend_grace(pool, entry);
+    extend_grace(entry);
 }
 
 void call_cut(pool_t *pool, entry_t *entry, pool_status_t why)
@@ -195,7 +201,7 @@ void call_cancel_done(pool_t *pool, entry_t *entry, bool delivered)
     lock(entry);
     if (entry->call.cancelling && !entry->call.severed) {
         if (delivered)
-            extend_grace(pool, entry);
+            extend_grace(entry);
         else
             cut(pool, entry, entry->call.stop);
     }

@@ -6,9 +6,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* The rest of a stream is read and dropped for this long; then the server is told to stop sending. */
-#define DRAIN_TIME (20 * MILLISECOND)
-
 static bool is_open(const cursor_t *cursor)
 {
     return PEEK(cursor->serial) % 2 == 1;
@@ -71,7 +68,7 @@ static bool finish(cursor_t *cursor, int64_t deadline, kept_error_t *kept)
     entry_t *entry = cursor->entry;
     bool draining = entry->loan.stream == cursor && !cursor->ended;
     if (draining)
-        deadline = earlier(deadline, clock_now() + DRAIN_TIME);
+        deadline = earlier(deadline, call_upkeep_deadline(PEEK(entry->pool)));
     if (!call_begin(entry, draining ? CALL_DRAIN : CALL_UPKEEP, deadline, cursor->sql))
         return false;
     pool_error_t error;

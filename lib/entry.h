@@ -41,7 +41,7 @@ typedef enum { PHASE_VACANT, PHASE_OPENING, PHASE_OPEN, PHASE_CLOSING } phase_t;
 
 typedef enum {
     CALL_STATEMENT, /* the borrower's; stopped gently first */
-    CALL_DRAIN,     /* the same, but worth a longer wait before the cut */
+    CALL_DRAIN,     /* the rest of a stream; stopped gently soon, and cut at the deadline */
     CALL_UPKEEP,    /* the pool's own; simply cut */
     CALL_FINAL      /* upkeep that is made even after a cut */
 } call_kind_t;
@@ -50,6 +50,7 @@ typedef enum {
 typedef struct {
     pthread_mutex_t lock;     /* guards the rest, so that no stop can hit a later call or a freed session */
     _Atomic int64_t deadline; /* the watchdog looks without the lock first */
+    int64_t last_moment;      /* of a drain */
     const char *sql;
     atomic_uint progress; /* a futex, raised when a stopped call's owner or a worker may go on */
     pool_status_t stop;   /* why the call is being stopped */

@@ -81,6 +81,18 @@ Test(housekeeper, a_keepalive_that_hangs_holds_up_nothing_else)
     wait_until(stats_of(pool).leaks == 1);
 }
 
+Test(housekeeper, an_eviction_does_not_wait_for_a_keepalive_that_hangs)
+{
+    open_fake("maximum_pool_size", "1", "keepalive_time", "20", "validation_timeout", "10m");
+    fake->hold[FAKE_PING] = true;
+    wait_until(fake->holding == 1);
+    assert_ok(pool_set(pool, "keepalive_time", "0"));
+    assert_ok(pool_set(pool, "alive_bypass_window", "1m"));
+    assert_ok(pool_soft_evict(pool));
+    cr_assert_eq(session_id(), 2);
+    cr_assert_eq(metric("evicted"), 1);
+}
+
 Test(housekeeper, a_lowered_leak_threshold_reports_once_and_again_on_return)
 {
     open_sqlite("maximum_pool_size", "1");
