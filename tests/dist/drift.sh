@@ -31,6 +31,7 @@ drift lib/pool_driver.h 's/^} pool_driver_t;/    void (*novel)(void);\n&/' 'pool
 drift man/pool-options.7 '/^\.BR max_waiters "/d' 'option not in pool-options.7: max_waiters' manual.sh replies
 drift man/pool-options.7 's/default 30s/default 20s/' 'than: option connection_timeout 30000' manual.sh replies
 drift man/pool-admin.7 '/^\.SS resume/d' 'command not in pool-admin.7: resume' manual.sh replies
+drift man/poolctl.1 's/evict/expel/g' 'command not in poolctl.1: soft_evict' manual.sh replies
 drift man/pool-admin.7 's/demoted/gone/' 'close reason not in pool-admin.7: demoted' manual.sh replies
 drift man/pool-admin.7 '/libpool_suspended/d' 'metric not in pool-admin.7: libpool_suspended' manual.sh replies
 

@@ -126,6 +126,7 @@ check_replies() {
     section "$man/pool-admin.7" COMMANDS | sed -n 's/^\.SS //p' >"$work/commands"
     require "command not in pool-admin.7" <(given command) "$work/commands"
     require "pool-admin.7 has no such command" "$work/commands" <(given command)
+    require "command not in poolctl.1" <(given command) <(unescape <"$man/poolctl.1" | sed 's/\>-/_/g' | words)
     require "member or close reason not in pool-admin.7" <(given member) <(grep '^\.R\?B' "$man/pool-admin.7" | words)
     require "metric not in pool-admin.7" <(given metric) <(words "$man/pool-admin.7")
     require "pool-admin.7 has no such metric" <(words "$man/pool-admin.7" | grep '^libpool_') <(given metric)
