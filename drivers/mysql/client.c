@@ -1,12 +1,13 @@
 /* Logging in with either client library, in a way that another thread can cut short. */
 #include "client.h"
 
+#include "monotonic.h"
+
 #include <errno.h>
 #include <limits.h>
 #include <netdb.h>
 #include <poll.h>
 #include <signal.h>
-#include <time.h>
 
 bool client_init(void)
 {
@@ -16,13 +17,6 @@ bool client_init(void)
     bool started = mysql_library_init(0, NULL, NULL) == 0;
     sigaction(SIGPIPE, &before, NULL);
     return started;
-}
-
-static int64_t now_ms(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (int64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000;
 }
 
 /* The libraries turn seconds into milliseconds in an int. */
@@ -42,7 +36,7 @@ static bool give_up(dial_t *dial, int why)
 /* Returns how long the attempt may still take: 0 once it has to end. */
 static int ms_left(dial_t *dial)
 {
-    int64_t left = dial->give_up_ms - now_ms();
+    int64_t left = dial->give_up_ms - monotonic_now() / MILLISECOND;
     if (left <= 0 || dial->wire->cut)
         give_up(dial, left <= 0 ? ETIMEDOUT : ECANCELED);
     return dial->system_error ? 0 : left > INT_MAX ? INT_MAX : (int)left;
@@ -210,7 +204,6 @@ void client_rows_ended(MYSQL *mysql)
 
 bool client_connect(dial_t *dial)
 {
-    int64_t now = now_ms(), timeout = dial->login->timeout_ms;
-    dial->give_up_ms = timeout > INT64_MAX - now ? INT64_MAX : now + timeout + 1;
+    dial->give_up_ms = monotonic_now() / MILLISECOND + dial->login->timeout_ms + 1;
     return log_in(dial) && !dial->system_error && adopt(dial, dial->mysql->net.fd);
 }

@@ -1,7 +1,7 @@
 driver_LTLIBRARIES += drivers/mysql.la
 dist_man_MANS += man/pool-mysql.7
 drivers_mysql_la_SOURCES = \
-	$(driver_cache) \
+	$(driver_shared) \
 	drivers/mysql/buffer.h \
 	drivers/mysql/cancel.c \
 	drivers/mysql/client.c drivers/mysql/client.h \

@@ -1,7 +1,7 @@
 /* SQLite's result codes as the pool's errors. */
 #include "errors.h"
 
-#include "clock.h"
+#include "monotonic.h"
 #include "waiting.h"
 
 #include <errno.h>
@@ -38,7 +38,8 @@ static const char *lock_holder(const pool_session_t *session)
 
 static pool_status_t error_busy(const pool_session_t *session, int code, pool_error_t *error)
 {
-    int64_t waited_ms = (session->target->busy_timeout - later(session->patience, 0)) / MILLISECOND;
+    int64_t limit = session->target->busy_timeout;
+    int64_t waited_ms = least(limit, limit - session->patience) / MILLISECOND;
     return core->fail(error, POOL_BUSY, "40001", code, "database is locked, after %" PRId64 " ms of busy_timeout: %s",
                       waited_ms, lock_holder(session));
 }

@@ -1,7 +1,7 @@
 driver_LTLIBRARIES += drivers/sqlite.la
 dist_man_MANS += man/pool-sqlite.7
 
-drivers_sqlite_la_SOURCES = $(driver_cache) \
+drivers_sqlite_la_SOURCES = $(driver_shared) \
 	drivers/sqlite/driver.c \
 	drivers/sqlite/effects.c drivers/sqlite/effects.h \
 	drivers/sqlite/errors.c drivers/sqlite/errors.h \

@@ -1,7 +1,7 @@
 /* The writer queue: one turn, taken in order of arrival. */
 #include "queue.h"
 
-#include "clock.h"
+#include "monotonic.h"
 
 /* How long running threads may overtake the head. A change of writer costs a context switch and
  * the new writer's page cache, which is more than a short transaction takes. */
@@ -26,7 +26,7 @@ void queue_destroy(queue_t *queue)
 static void set_head(queue_t *queue, waiter_t *head)
 {
     queue->head = head;
-    queue->head_since = clock_now();
+    queue->head_since = monotonic_now();
     queue->head_rung = false;
 }
 
@@ -61,7 +61,7 @@ static void offer(queue_t *queue)
     waiter_t *head = queue->head;
     if (queue->holder || !head)
         return;
-    if (clock_now() - queue->head_since >= OVERTAKING_TIME) {
+    if (monotonic_now() - queue->head_since >= OVERTAKING_TIME) {
         queue->holder = head;
         leave(queue, head);
         sem_post(&head->bell);
@@ -76,7 +76,7 @@ static turn_t wait_in_line(queue_t *queue, waiter_t *waiter, int64_t deadline)
     join(queue, waiter);
     while (queue->holder != waiter) {
         bool first = queue->head == waiter;
-        int64_t now = clock_now();
+        int64_t now = monotonic_now();
         if (first && !queue->holder) {
             queue->holder = waiter;
             leave(queue, waiter);
@@ -88,7 +88,7 @@ static turn_t wait_in_line(queue_t *queue, waiter_t *waiter, int64_t deadline)
             return own ? TURN_HELD_BY_CALLER : TURN_HELD_ELSEWHERE;
         } else {
             int64_t overdue = queue->head_since + OVERTAKING_TIME;
-            int64_t until = first && queue->head_rung && now < overdue ? earlier(overdue, deadline) : deadline;
+            int64_t until = first && queue->head_rung && now < overdue ? least(overdue, deadline) : deadline;
             pthread_mutex_unlock(&queue->lock);
             waiter_sleep(waiter, until);
             pthread_mutex_lock(&queue->lock);
@@ -106,9 +106,9 @@ turn_t queue_take(queue_t *queue, waiter_t *waiter, int64_t *patience)
     if (!queue->holder)
         queue->holder = waiter;
     else {
-        int64_t start = clock_now();
-        turn = wait_in_line(queue, waiter, start + earlier(*patience, NEVER - start));
-        *patience -= clock_now() - start;
+        int64_t start = monotonic_now();
+        turn = wait_in_line(queue, waiter, start + *patience);
+        *patience -= monotonic_now() - start;
     }
     pthread_mutex_unlock(&queue->lock);
     return turn;

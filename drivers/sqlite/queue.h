@@ -26,7 +26,7 @@ typedef struct {
 
 typedef enum { TURN_TAKEN, TURN_STOPPED, TURN_HELD_ELSEWHERE, TURN_HELD_BY_CALLER } turn_t;
 
-/* Sleeps until the bell rings, a signal comes or `deadline` (see clock.h) passes. */
+/* Sleeps until the bell rings, a signal comes or `deadline` (see monotonic.h) passes. */
 void waiter_sleep(waiter_t *waiter, int64_t deadline);
 
 void queue_init(queue_t *queue);

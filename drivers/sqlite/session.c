@@ -1,7 +1,7 @@
 /* One connection: opening, resetting and closing it. */
 #include "session.h"
 
-#include "clock.h"
+#include "monotonic.h"
 #include "effects.h"
 #include "errors.h"
 #include "fork.h"
@@ -104,7 +104,7 @@ static pool_status_t open_session(pool_session_t *session, pool_error_t *error)
 
 pool_status_t session_connect(pool_session_t *session, const pool_login_t *login, pool_error_t *error)
 {
-    session->login_timeout = clock_after(0, login->timeout_ms);
+    session->login_timeout = login->timeout_ms * MILLISECOND;
     return open_session(session, error);
 }
 

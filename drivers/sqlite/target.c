@@ -1,7 +1,7 @@
 /* What a URL names: a database, and how to open it. */
 #include "target.h"
 
-#include "clock.h"
+#include "monotonic.h"
 #include "errors.h"
 #include "fork.h"
 #include "memory.h"
@@ -116,7 +116,7 @@ pool_status_t target_new(const pool_target_spec_t *spec, pool_target_t **target,
     made->database = database;
     made->read_only = spec->read_only;
     made->foreign_keys = strcmp(values[PARAMETER_FOREIGN_KEYS], "true") == 0;
-    made->busy_timeout = clock_after(0, strtoll(values[PARAMETER_BUSY_TIMEOUT], NULL, 10));
+    made->busy_timeout = strtoll(values[PARAMETER_BUSY_TIMEOUT], NULL, 10) * MILLISECOND;
     snprintf(made->journal_pragma, sizeof made->journal_pragma, "PRAGMA journal_mode=%s",
              values[PARAMETER_JOURNAL_MODE]);
     snprintf(made->synchronous_pragma, sizeof made->synchronous_pragma, "PRAGMA synchronous=%s",

@@ -4,7 +4,7 @@
  * lost if it came before the statement, and would also end the other rows that are open. */
 #include "waiting.h"
 
-#include "clock.h"
+#include "monotonic.h"
 
 enum { STEPS_BETWEEN_CHECKS = 1000, MOST_DOUBLINGS = 6 };
 #define FIRST_PAUSE (100 * MICROSECOND)
@@ -40,10 +40,10 @@ bool waiting_pause(pool_session_t *session, int tries)
 {
     if (session->patience <= 0)
         return false;
-    int64_t start = clock_now();
-    int64_t until = start + earlier(session->patience, FIRST_PAUSE << earlier(tries, MOST_DOUBLINGS));
+    int64_t start = monotonic_now();
+    int64_t until = start + least(session->patience, FIRST_PAUSE << least(tries, MOST_DOUBLINGS));
     int64_t now = start;
-    for (; now < until && !stop_bits(session); now = clock_now())
+    for (; now < until && !stop_bits(session); now = monotonic_now())
         waiter_sleep(&session->waiter, until);
     session->patience -= now - start;
     return !stop_bits(session);
