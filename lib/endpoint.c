@@ -5,6 +5,7 @@
 #include "loader.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 /* A driver's parameter is checked and spelt just as an option is. */
 static pool_status_t normalise(const pool_parameter_t *parameter, const char **text, char digits[DIGITS_SIZE])
@@ -23,7 +24,17 @@ static pool_status_t normalise(const pool_parameter_t *parameter, const char **t
     return status;
 }
 
-static pool_status_t match_parameter(const pool_driver_t *driver, url_parameter_t *given, const char **values)
+/* In app:a@b?c=d@host, what reads as a parameter was meant as the end of the password. */
+static bool may_be_password(const url_t *url, const url_parameter_t *given)
+{
+    for (; url->password && given < url->parameters + url->parameter_count; given++)
+        if (strchr(given->value, '@'))
+            return true;
+    return false;
+}
+
+static pool_status_t match_parameter(const pool_driver_t *driver, const url_t *url, url_parameter_t *given,
+                                     const char **values)
 {
     option_id_t id = option_lookup(given->name);
     if (id < OPTION_COUNT) {
@@ -44,6 +55,10 @@ static pool_status_t match_parameter(const pool_driver_t *driver, url_parameter_
         return POOL_OK;
     }
     options_offer(&suggestion);
+    if (may_be_password(url, given))
+        return fail(POOL_CONFIG,
+                    "url: unknown parameter; did you mean %s? In a password, write @ as %%40 and ? as %%3F",
+                    suggestion.nearest);
     return fail(POOL_CONFIG, "url: unknown parameter \"%.64s\" for the %s driver; did you mean %s?", given->name,
                 driver->name, suggestion.nearest);
 }
@@ -59,7 +74,7 @@ static pool_status_t make_target(endpoint_t *endpoint, pool_target_spec_t *spec)
 
     pool_status_t status = POOL_OK;
     for (size_t i = 0; i < endpoint->url->parameter_count && status == POOL_OK; i++)
-        status = match_parameter(driver, &endpoint->url->parameters[i], values);
+        status = match_parameter(driver, endpoint->url, &endpoint->url->parameters[i], values);
     for (size_t i = 0; i < count && status == POOL_OK; i++) {
         const pool_parameter_t *parameter = loader_parameter(driver, i);
         if (values[i] || (values[i] = parameter->fallback))

@@ -49,6 +49,10 @@ static bool is_charset_name(const char *name)
 
 static pool_status_t check(const pool_target_spec_t *spec, pool_error_t *error)
 {
+    /* Otherwise the login would be taken for the database's name, and shown. */
+    const char *colon = strchr(spec->path, ':');
+    if (colon && strchr(colon, '@'))
+        return core->fail(error, POOL_CONFIG, NULL, 0, "the login must follow two slashes: mysql://USER:PASSWORD@HOST");
     if (!is_charset_name(spec->parameters[PARAMETER_CHARSET]))
         return core->fail(error, POOL_CONFIG, NULL, 0, "charset must name a character set, such as utf8mb4");
     if (tls_mode(spec) >= TLS_VERIFY_CA && !given(spec, PARAMETER_SSL_CA))

@@ -1,11 +1,11 @@
 /* One connection: opening, resetting and closing it. */
 #include "session.h"
 
-#include "monotonic.h"
 #include "effects.h"
 #include "errors.h"
 #include "fork.h"
 #include "memory.h"
+#include "monotonic.h"
 #include "statement.h"
 #include "transaction.h"
 #include "waiting.h"

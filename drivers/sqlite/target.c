@@ -1,10 +1,10 @@
 /* What a URL names: a database, and how to open it. */
 #include "target.h"
 
-#include "monotonic.h"
 #include "errors.h"
 #include "fork.h"
 #include "memory.h"
+#include "monotonic.h"
 
 #include <errno.h>
 #include <stdio.h>

@@ -78,6 +78,17 @@ TestOnBoth(login, localhost_means_the_port_that_the_url_names)
     assert_ok(try_url(format("%.*s@localhost:%u", (int)(strrchr(url, '@') - url), url, url_port(url))));
 }
 
+Test(login, one_without_its_slashes_is_refused_and_not_shown)
+{
+    server_database(SERVER_MARIADB);
+    const char *urls[] = {"mysql:app:hunter2@127.0.0.1/shop", "mysql:/app:hunter2@127.0.0.1/shop",
+                          "mysql:///app:hunter2@127.0.0.1/shop"};
+    for (size_t i = 0; i < sizeof urls / sizeof *urls; i++) {
+        assert_fails(try_url(urls[i]), POOL_CONFIG, "two slashes");
+        cr_assert_null(strstr(pool_errmsg(), "hunter2"));
+    }
+}
+
 Test(login, by_unix_socket_and_ipv6)
 {
     int probe = socket(AF_INET6, SOCK_STREAM, 0);
