@@ -37,6 +37,8 @@ void session_abandon(pool_session_t *session, pool_forked_t where)
 void *session_native(pool_session_t *session)
 {
     session->exposed = true;
+    /* A native COMMIT followed by BEGIN leaves no trace. */
+    session->state |= POOL_SESSION_COMMITTED;
     return session->mysql;
 }
 

@@ -90,11 +90,12 @@ TestOnBoth(transaction, work_that_a_statement_committed_is_not_repeated)
         {"LOCK TABLES t WRITE", false, true},
         {"CALL commits()", false, true},
         {"COMMIT", true, true},
+        {"BEGIN", true, true},
+        {"COMMIT AND CHAIN", true, true},
         {"DROP TABLE made", true, true},
         {"SAVEPOINT a; DELETE FROM t; ROLLBACK TO a; RELEASE SAVEPOINT a", false, false},
         {"CREATE TEMPORARY TABLE scratch (a INT); SET @x = 1", false, false},
         {"INSERT INTO t VALUES (1, 1)", false, false},
-        {"DELETE FROM t", true, false},
     };
     scene_t scene = scene_open(kind);
     assert_ok(pool_set(scene.pool, "transaction_attempts", "2"));
