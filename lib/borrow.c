@@ -13,7 +13,7 @@
 #undef pool_acquire
 #undef pool_acquire_within
 
-/* A ping gets at least this long, or a borrow that will not wait would cut every idle connection. */
+/* A ping may run this far past the deadline, or a borrow with little time would cut healthy connections. */
 #define SHORTEST_VALIDATION (30 * MILLISECOND)
 
 enum { OVERTAKES_PER_LOOK = 16 };
@@ -110,11 +110,6 @@ static void start_waiting(request_t *request)
         request->since = clock_now();
 }
 
-static int64_t validation_deadline(const pool_t *pool, const request_t *request)
-{
-    return later(request_deadline(pool, request), request->since + SHORTEST_VALIDATION);
-}
-
 static bool is_healthy(pool_t *pool, entry_t *entry, request_t *request)
 {
     int64_t now = clock_coarse();
@@ -131,7 +126,8 @@ static bool is_healthy(pool_t *pool, entry_t *entry, request_t *request)
     if (!suspect && window > 0 && now - entry_quiet_since(entry) <= window)
         return true;
     start_waiting(request);
-    return session_validate(entry, validation_deadline(pool, request));
+    int64_t deadline = request_deadline(pool, request);
+    return session_validate(entry, later(deadline, earlier(deadline, clock_now()) + SHORTEST_VALIDATION));
 }
 
 static void lend(pool_t *pool, entry_t *entry, const request_t *request, const char *site)
@@ -177,7 +173,7 @@ static pool_status_t replace(pool_t *pool, request_t *request, entry_t **entry)
     core_hold(pool);
     bag_throw_away(pool, *entry, CLOSE_DEAD);
     *entry = NULL;
-    bool late = clock_now() >= validation_deadline(pool, request);
+    bool late = clock_now() >= later(request_deadline(pool, request), request->since + SHORTEST_VALIDATION);
     pool_status_t status = late ? queue_give_up(pool, request) : obtain(pool, request, entry);
     core_drop(pool);
     return status;

@@ -80,6 +80,30 @@ Test(loan, validation_ends_at_the_borrows_deadline)
     cr_assert_eq(stats_of(pool).timeouts, 2);
 }
 
+/* Returns how long the ping was given, or -1 if the waiter had timed out before it began. */
+static int64_t hand_over_at_the_last_moment(void)
+{
+    pool_conn_t held = borrow(pool);
+    int pings = fake->calls[FAKE_PING];
+    fake->hold[FAKE_PING] = true;
+    borrower_t waiter;
+    borrower_start(&waiter, pool, 60);
+    pause_ms(48);
+    int64_t start = now_ms();
+    assert_ok(pool_release(held));
+    assert_status(borrower_join(&waiter), POOL_TIMEOUT);
+    fake->hold[FAKE_PING] = false;
+    return fake->calls[FAKE_PING] > pings ? now_ms() - start : -1;
+}
+
+Test(loan, a_validation_at_the_last_moment_gets_time_to_answer)
+{
+    open_fake("maximum_pool_size", "1", "alive_bypass_window", "0");
+    int64_t given_ms;
+    wait_until((given_ms = hand_over_at_the_last_moment()) >= 0);
+    cr_assert_geq(given_ms, 25);
+}
+
 Test(loan, a_validation_that_times_out_is_retried_within_the_deadline)
 {
     open_fake("maximum_pool_size", "1", "alive_bypass_window", "0", "validation_timeout", "30");
