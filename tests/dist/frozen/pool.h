@@ -94,7 +94,7 @@ void pool_shutdown(pool_t *pool);
 /* Shuts down and gives up `pool`. Connections still on loan work until they are released. */
 void pool_close(pool_t *pool);
 
-/* Borrowing. Wherever a function takes a timeout, 0 does not wait. */
+/* Borrowing. Wherever a function waits for a connection or a drain, a timeout of 0 does not wait. */
 
 #define POOL_DEFAULT_TIMEOUT (-1)
 #define POOL_FOREVER INT64_MAX
@@ -156,7 +156,7 @@ pool_status_t pool_stream(pool_conn_t conn, const char *sql, pool_args_t args, p
 pool_status_t pool_script(pool_conn_t conn, const char *sql);
 int64_t pool_changes(pool_conn_t conn); /* rows matched by the last write */
 int64_t pool_last_insert_id(pool_conn_t conn);
-pool_status_t pool_set_query_timeout(pool_conn_t conn, int64_t timeout_ms); /* for this loan */
+pool_status_t pool_set_query_timeout(pool_conn_t conn, int64_t timeout_ms); /* for this loan; 0 is no limit */
 pool_status_t pool_cancel(pool_conn_t conn);                                /* the running statement, from any thread */
 
 /* Columns count from 0. Text and blobs last until the next row; SQL NULL gives NULL or 0. */

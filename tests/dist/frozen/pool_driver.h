@@ -1,7 +1,8 @@
 /* The interface between libpool and its driver plugins. pool-driver(7) is the guide.
  *
  * A driver exports one function, pool_driver_init(), and does not link libpool. Every struct here
- * grows only at its end, and says how big its maker knew it to be.
+ * grows only at its end, and says how big its maker knew it to be. None ends in padding, which a new
+ * member could hide in.
  */
 #ifndef LIBPOOL_POOL_DRIVER_H
 #define LIBPOOL_POOL_DRIVER_H
@@ -66,18 +67,18 @@ typedef struct {
     const char *path;              /* decoded: "/shop" for x://db/shop, "shop.db" for x:shop.db; or "" */
     size_t host_count;             /* named in the URL; the core tries them one by one */
     const char *const *parameters; /* a value or NULL for each of the driver's, in its order */
-    pool_target_t *previous;       /* the target that this one may replace, or NULL */
     pool_isolation_t isolation;
     bool read_only;
+    pool_target_t *previous; /* the target that this one may replace, or NULL */
 } pool_target_spec_t;
 
 typedef struct {
     size_t size;
     const char *host;     /* without brackets; NULL if the URL names none */
+    uint16_t port;        /* 0 if the URL names none */
     const char *username; /* may be NULL */
     const char *password; /* may be NULL */
     int64_t timeout_ms;   /* always positive */
-    uint16_t port;        /* 0 if the URL names none */
 } pool_login_t;
 
 typedef struct {
@@ -97,17 +98,17 @@ typedef struct {
     size_t size;
     const char *sql; /* one statement, with ? for each argument */
     pool_args_t args;
-    size_t cache_size; /* how many prepared statements the session may keep from now on */
     pool_fetch_t fetch;
+    size_t cache_size; /* how many prepared statements the session may keep from now on */
 } pool_statement_t;
 
 /* The core presets every member; a driver sets those that it has news for. */
 typedef struct {
     size_t size;
     pool_result_t *result; /* stays NULL on failure, with POOL_FETCH_NONE, or if there are no columns */
-    int64_t changes;       /* rows matched; set by a write only */
-    int64_t last_insert_id;
     int columns;
+    int64_t changes; /* rows matched; set by a write only */
+    int64_t last_insert_id;
 } pool_outcome_t;
 
 /* Bits of state(). When in doubt, a driver sets the bit. */
