@@ -18,9 +18,11 @@ tests_libsupport_la_CFLAGS = $(test_cflags)
 include tests/lib/local.mk
 include tests/sqlite/local.mk
 include tests/mysql/local.mk
+include tests/cluster/local.mk
 include tests/sql/local.mk
 include tests/admin/local.mk
 include tests/poolctl/local.mk
 endif
 
 include tests/dist/local.mk
+include tests/soak/local.mk

@@ -1,0 +1,79 @@
+/* A Galera cluster of three loses the node that the service is on. */
+#include "helpers.h"
+
+#include <netinet/in.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#define PROVIDER "/usr/lib/galera/libgalera_smm.so"
+
+enum { NODES = 3 };
+
+TestSuite(galera, .timeout = 300);
+
+/* Above the ports of scripts/server, and below those that the kernel gives to clients. */
+static unsigned free_port(void)
+{
+    static unsigned tried;
+    for (;;) {
+        unsigned port = 30000 + ((unsigned)getpid() * 16 + tried++) % 2700;
+        struct sockaddr_in address = {
+            .sin_family = AF_INET, .sin_port = htons((uint16_t)port), .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
+        int probe = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
+        cr_assert_geq(probe, 0);
+        bool is_free = bind(probe, (struct sockaddr *)&address, sizeof address) == 0;
+        close(probe);
+        if (is_free)
+            return port;
+    }
+}
+
+static int64_t status_of(const node_t *node, const char *name)
+{
+    return query_int(
+        node->admin,
+        format("SELECT VARIABLE_VALUE FROM information_schema.GLOBAL_STATUS WHERE VARIABLE_NAME = '%s'", name));
+}
+
+static void start_cluster(node_t nodes[NODES])
+{
+    if (access(PROVIDER, R_OK) != 0)
+        cr_skip_test(PROVIDER " is not installed");
+    /* rsync, which copies the state to a joining node, gives up root and then cannot write to root's folders. */
+    setenv("SERVER_USER", "mysql", 1);
+    const char *members = "";
+    for (int i = 0; i < NODES; i++) {
+        unsigned group = free_port();
+        nodes[i] = node_start(format("--binlog-format=ROW --wsrep-on=ON --wsrep-provider=" PROVIDER
+                                     " --wsrep-sst-method=rsync --wsrep-sst-receive-address=127.0.0.1:%u"
+                                     " --wsrep-cluster-address=gcomm://%s"
+                                     " --wsrep-node-address=127.0.0.1:%u --wsrep-provider-options='gcache.size=8M;"
+                                     "gmcast.listen_addr=tcp://127.0.0.1:%u;ist.recv_addr=127.0.0.1:%u'",
+                                     free_port(), members, group, group, free_port()));
+        members = format("%s%s127.0.0.1:%u", members, i ? "," : "", group);
+    }
+    cr_assert_eq(status_of(&nodes[0], "wsrep_cluster_size"), NODES);
+}
+
+Test(galera, a_killed_node_loses_no_write_and_fails_no_request)
+{
+    node_t nodes[NODES];
+    start_cluster(nodes);
+    node_found_bank(&nodes[0]);
+    service_t service =
+        service_start(format("%s,%s,%s", node_host(&nodes[0]), node_host(&nodes[1]), node_host(&nodes[2])));
+    assert_reply("'command':'connections'", node_host(&nodes[0]));
+
+    server_kill(&nodes[0].server);
+    wait_until(status_of(&nodes[1], "wsrep_cluster_size") == NODES - 1);
+    service_await_transfers(&service);
+    service_stop(&service);
+
+    for (int i = 1; i < NODES; i++) {
+        node_run(&nodes[i], "SET wsrep_sync_wait = 1");
+        assert_exact(service_audit(&service, &nodes[i].admin, 1));
+    }
+    service_free(&service);
+    for (int i = 0; i < NODES; i++)
+        node_leave(&nodes[i]);
+}
