@@ -36,10 +36,9 @@ static void announce_progress(entry_t *entry)
     futex_wake(&entry->call.progress);
 }
 
-bool call_begin(entry_t *entry, call_kind_t kind, int64_t deadline, const char *sql)
+static inline bool begin_locked(entry_t *entry, call_kind_t kind, int64_t deadline, const char *sql)
 {
     call_t *call = &entry->call;
-    lock(entry);
     bool allowed = !call->severed || kind == CALL_FINAL;
     if (allowed) {
         call->running = true;
@@ -53,6 +52,24 @@ bool call_begin(entry_t *entry, call_kind_t kind, int64_t deadline, const char *
             watchdog_arm(entry, deadline);
     } else
         POKE(entry->session_state, PEEK(entry->session_state) | POOL_SESSION_BROKEN);
+    return allowed;
+}
+
+bool call_begin(entry_t *entry, call_kind_t kind, int64_t deadline, const char *sql)
+{
+    lock(entry);
+    bool allowed = begin_locked(entry, kind, deadline, sql);
+    unlock(entry);
+    return allowed;
+}
+
+bool call_begin_statement(entry_t *entry, const char *sql)
+{
+    lock(entry);
+    /* Read under the lock, so that a change is either seen here or brought by call_follow_timeout(). */
+    int64_t limit_ms = loan_timeout_ms(entry);
+    entry->call.pool_timeout_ms = entry->loan.own_timeout ? -1 : limit_ms;
+    bool allowed = begin_locked(entry, CALL_STATEMENT, limit_ms > 0 ? clock_after(clock_now(), limit_ms) : NEVER, sql);
     unlock(entry);
     return allowed;
 }
@@ -187,6 +204,20 @@ static void stop_gently(pool_t *pool, entry_t *entry, pool_status_t why)
         worker_assign(pool, entry, ERRAND_CANCEL);
     }
     extend_grace(entry);
+}
+
+/* A statement that had no limit was not timed, so its time counts from now. */
+void call_follow_timeout(pool_t *pool, entry_t *entry)
+{
+    call_t *call = &entry->call;
+    lock(entry);
+    if (call->running && call->kind == CALL_STATEMENT && call->stop == POOL_OK && call->pool_timeout_ms >= 0) {
+        int64_t start =
+            call->pool_timeout_ms > 0 ? PEEK(call->deadline) - call->pool_timeout_ms * MILLISECOND : clock_now();
+        call->pool_timeout_ms = option_of(pool, OPTION_QUERY_TIMEOUT);
+        watchdog_arm(entry, call->pool_timeout_ms > 0 ? clock_after(start, call->pool_timeout_ms) : NEVER);
+    }
+    unlock(entry);
 }
 
 void call_cut(pool_t *pool, entry_t *entry, pool_status_t why)

@@ -9,6 +9,8 @@
 
 /* False, and no call may follow, if the session was cut. `sql` is for operators, and may be NULL. */
 bool call_begin(entry_t *entry, call_kind_t kind, int64_t deadline, const char *sql);
+/* The same for CALL_STATEMENT, whose deadline follows from the loan's timeout or the pool's. */
+bool call_begin_statement(entry_t *entry, const char *sql);
 /* Refreshes entry->session_state. Returns why the call was stopped, or POOL_OK if it was not. */
 pool_status_t call_end(entry_t *entry);
 
@@ -28,6 +30,7 @@ bool call_await_quiet(entry_t *entry);
 void call_expire(entry_t *entry);
 
 /* These need the pool's lock. */
+void call_follow_timeout(pool_t *pool, entry_t *entry); /* query_timeout has changed */
 void call_cut(pool_t *pool, entry_t *entry, pool_status_t why);
 void call_cancel_done(pool_t *pool, entry_t *entry, bool delivered);
 

@@ -5,34 +5,54 @@
 #include "registry.h"
 #include "thread.h"
 
-#include <string.h>
+#include <stdlib.h>
 
 void core_lock(pool_t *pool)
 {
     pthread_mutex_lock(&pool->lock);
 }
 
-void core_unlock(pool_t *pool)
+static void wake_all(const wake_list_t *list)
 {
-    atomic_uint *wakes[DEFERRED_WAKES];
-    size_t count = pool->wake_count;
-    for (size_t i = 0; i < count; i++)
-        wakes[i] = pool->wakes[i];
-    log_line_t *lines = pool->lines;
-    pool->wake_count = 0;
-    pool->lines = NULL;
+    for (size_t i = 0; i < list->count; i++)
+        futex_wake(list->futexes[i]);
+}
+
+static void unlock_and_wake(pool_t *pool)
+{
+    wake_list_t wakes = pool->wakes;
+    pool->wakes.count = 0;
+    pool->wakes.earlier = NULL;
     pthread_mutex_unlock(&pool->lock);
 
-    for (size_t i = 0; i < count; i++)
-        futex_wake(wakes[i]);
+    wake_all(&wakes);
+    for (wake_list_t *full; (full = wakes.earlier); free(full)) {
+        wake_all(full);
+        wakes.earlier = full->earlier;
+    }
+}
+
+void core_unlock(pool_t *pool)
+{
+    log_line_t *lines = pool->lines;
+    pool->lines = NULL;
+    if (pool->wakes.count > 0)
+        unlock_and_wake(pool);
+    else
+        pthread_mutex_unlock(&pool->lock);
     if (lines)
         log_flush(lines);
 }
 
 void core_wake(pool_t *pool, atomic_uint *futex)
 {
-    if (pool->wake_count < DEFERRED_WAKES)
-        pool->wakes[pool->wake_count++] = futex;
+    wake_list_t *wakes = &pool->wakes, *full;
+    if (wakes->count == DEFERRED_WAKES && (full = malloc(sizeof *full))) {
+        *full = *wakes;
+        *wakes = (wake_list_t){.earlier = full};
+    }
+    if (wakes->count < DEFERRED_WAKES)
+        wakes->futexes[wakes->count++] = futex;
     else
         futex_wake(futex);
 }

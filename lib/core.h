@@ -32,6 +32,12 @@ typedef struct entry_table {
     _Atomic(entry_t *) entries[];
 } entry_table_t;
 
+typedef struct wake_list {
+    size_t count;
+    struct wake_list *earlier; /* a full one, on the heap */
+    atomic_uint *futexes[DEFERRED_WAKES];
+} wake_list_t;
+
 typedef struct {
     entry_t *first, *last;
 } entry_queue_t;
@@ -83,8 +89,7 @@ struct libpool_pool {
     size_t drains, awaiting;
     probe_t probe;
 
-    atomic_uint *wakes[DEFERRED_WAKES]; /* futexes to wake, and lines to log, on unlocking */
-    size_t wake_count;
+    wake_list_t wakes; /* futexes to wake, and lines to log, on unlocking */
     log_line_t *lines;
 
     struct {

@@ -2,6 +2,7 @@
 #include "cursor.h"
 
 #include "call.h"
+#include "statement.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -62,18 +63,33 @@ static void make_spare(cursor_t *cursor)
     entry->spare_cursors = cursor;
 }
 
+static bool lost_transaction(const entry_t *entry)
+{
+    unsigned state = PEEK(entry->session_state);
+    return !(state & POOL_SESSION_BROKEN) && ((state & POOL_SESSION_UNDONE) || !(state & POOL_SESSION_IN_TRANSACTION));
+}
+
 /* False if the session was cut, and so may be in a worker's hands. */
 static bool finish(cursor_t *cursor, int64_t deadline, kept_error_t *kept)
 {
     entry_t *entry = cursor->entry;
     bool draining = entry->loan.stream == cursor && !cursor->ended;
+    bool was_in_transaction = PEEK(entry->session_state) & POOL_SESSION_IN_TRANSACTION;
     if (draining)
         deadline = earlier(deadline, call_upkeep_deadline(PEEK(entry->pool)));
     if (!call_begin(entry, draining ? CALL_DRAIN : CALL_UPKEEP, deadline, cursor->sql))
         return false;
     pool_error_t error;
     pool_status_t status = entry->driver->finish(cursor->result, &error);
-    if (call_end(entry) == POOL_OK && status != POOL_OK && kept)
+    /* The failure of a drain that was stopped is only the echo of that. */
+    bool failed = call_end(entry) == POOL_OK && status != POOL_OK;
+    /* The query ran on while its rows were dropped, and may have met a deadlock. */
+    if (draining && was_in_transaction && lost_transaction(entry)) {
+        statement_doom(entry, "while a stream was being closed");
+        error_last(&error);
+        failed = true;
+    }
+    if (failed && kept)
         error_keep(kept, &error);
     return true;
 }

@@ -27,7 +27,7 @@ static pool_status_t normalise(const pool_parameter_t *parameter, const char **t
 /* In app:a@b?c=d@host, what reads as a parameter was meant as the end of the password. */
 static bool may_be_password(const url_t *url, const url_parameter_t *given)
 {
-    for (; url->password && given < url->parameters + url->parameter_count; given++)
+    for (; given < url->parameters + url->parameter_count; given++)
         if (strchr(given->value, '@'))
             return true;
     return false;

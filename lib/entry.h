@@ -51,6 +51,7 @@ typedef struct {
     pthread_mutex_t lock;     /* guards the rest, so that no stop can hit a later call or a freed session */
     _Atomic int64_t deadline; /* the watchdog looks without the lock first */
     int64_t last_moment;      /* of a drain */
+    int64_t pool_timeout_ms;  /* of a statement: the query_timeout that it runs under, or -1 if the loan has its own */
     const char *sql;
     atomic_uint progress; /* a futex, raised when a stopped call's owner or a worker may go on */
     pool_status_t stop;   /* why the call is being stopped */

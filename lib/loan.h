@@ -23,6 +23,12 @@ static inline entry_t *loan_use(pool_conn_t conn)
     return conn.entry;
 }
 
+/* How long the loan's statements may run; 0 is no limit. */
+static inline int64_t loan_timeout_ms(const entry_t *entry)
+{
+    return entry->loan.own_timeout ? entry->loan.query_timeout_ms : option_of(PEEK(entry->pool), OPTION_QUERY_TIMEOUT);
+}
+
 /* In a forked child, whose thread has another id. */
 void borrow_forget_thread(void);
 

@@ -118,6 +118,7 @@ typedef struct {
 #define POOL_SESSION_BROKEN 0x08u     /* can run nothing more */
 #define POOL_SESSION_DEMOTED 0x10u    /* its server has stopped being the one that the pool wants */
 #define POOL_SESSION_COMMITTED 0x20u  /* a statement since begin() may have committed */
+#define POOL_SESSION_UNDONE 0x40u     /* since rollback(), the database has undone a transaction or part of one */
 
 /* Where a session was when the process forked. */
 typedef enum {

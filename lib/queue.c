@@ -168,8 +168,11 @@ int64_t queue_first_deadline(const pool_t *pool)
     return first;
 }
 
-static pool_status_t explain_timeout(const pool_t *pool, const request_t *request)
+static pool_status_t report_timeout(pool_t *pool, const request_t *request)
 {
+    int64_t waited = clock_now() - request->since;
+    if (request->timeout_ms != 0)
+        timing_record(&pool->timings[TIMING_WAIT], waited);
     const pool_error_t *cause = &pool->connects.failure;
     pool_stats_t stats = stats_count(pool);
     const char *state = "";
@@ -181,18 +184,17 @@ static pool_status_t explain_timeout(const pool_t *pool, const request_t *reques
     error_fill(&error, POOL_TIMEOUT, cause->sqlstate, cause->code,
                "pool \"%s\": no connection after %" PRId64 " ms (total=%" PRIu64 ", active=%" PRIu64 ", idle=%" PRIu64
                ", waiting=%" PRIu64 ")%s%s%s",
-               pool->name, (clock_now() - request->since) / MILLISECOND, stats.total, stats.active, stats.idle,
-               stats.waiting, state, cause->status ? "; last connect failure: " : "", cause->message);
+               pool->name, waited / MILLISECOND, stats.total, stats.active, stats.idle, stats.waiting, state,
+               cause->status ? "; last connect failure: " : "", cause->message);
     return error_raise(&error);
 }
 
-static pool_status_t explain(const pool_t *pool, const request_t *request, pool_status_t status)
+/* With no lock. Hundreds may have been turned away at once, and would stand in line for it. */
+static pool_status_t explain(pool_t *pool, pool_status_t status)
 {
     const pool_error_t *cause = &pool->connects.failure;
     pool_error_t error;
     switch (status) {
-    case POOL_TIMEOUT:
-        return explain_timeout(pool, request);
     case POOL_SUSPENDED:
         return fail(status, "pool \"%s\" is suspended, and suspend_policy is fail", pool->name);
     case POOL_OVERLOADED:
@@ -201,8 +203,10 @@ static pool_status_t explain(const pool_t *pool, const request_t *request, pool_
     case POOL_CANCELLED:
         return fail(status, "pool \"%s\": the wait was ended by pool_interrupt", pool->name);
     case POOL_CONNECT:
+        core_lock(pool);
         error_fill(&error, status, cause->sqlstate, cause->code, "pool \"%s\" cannot connect: %s", pool->name,
                    cause->message);
+        core_unlock(pool);
         return error_raise(&error);
     default:
         return core_fail_closed(pool);
@@ -213,7 +217,7 @@ pool_status_t queue_give_up(pool_t *pool, const request_t *request)
 {
     core_lock(pool);
     pool->counters.timeouts++;
-    explain_timeout(pool, request);
+    report_timeout(pool, request);
     core_unlock(pool);
     return POOL_TIMEOUT;
 }
@@ -275,6 +279,9 @@ static void sleep_in_queue(pool_t *pool, waiter_t *waiter)
         if (!is_done(waiter) && clock_now() >= waiter->deadline)
             dismiss(pool, waiter, POOL_TIMEOUT, NULL);
     }
+    /* Only a waiter's own thread times it out, so that always ends here. */
+    if (waiter->status == POOL_TIMEOUT)
+        report_timeout(pool, waiter->request);
     core_unlock(pool);
 }
 
@@ -294,11 +301,8 @@ pool_status_t queue_wait(pool_t *pool, request_t *request, entry_t **entry)
     join(pool, &waiter);
     sleep_in_queue(pool, &waiter);
 
-    if (waiter.status != POOL_OK) {
-        core_lock(pool);
-        explain(pool, request, waiter.status);
-        core_unlock(pool);
-    }
+    if (waiter.status != POOL_OK && waiter.status != POOL_TIMEOUT)
+        explain(pool, waiter.status);
     core_drop(pool);
     *entry = waiter.entry;
     return waiter.status;

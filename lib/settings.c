@@ -37,15 +37,29 @@ static pool_status_t options_in_url(const url_t *url, pool_config_t *found)
     return status;
 }
 
+/* One user's password is not sent for another. A file may have been rewritten for the new one, so it
+ * goes only if the URL has a password that it would outrank. */
+static pool_status_t forget_other_users_password(settings_t *settings, const pool_config_t *in_url,
+                                                 const pool_config_t *changes)
+{
+    const char *user = in_url->values[OPTION_USERNAME].text;
+    if (!user || same_text(user, settings->values[OPTION_USERNAME].text))
+        return POOL_OK;
+    pool_status_t status = POOL_OK;
+    if (changes->values[OPTION_PASSWORD].state != VALUE_SET)
+        status = value_assign(&settings->values[OPTION_PASSWORD], &(option_value_t){0});
+    if (status == POOL_OK && in_url->values[OPTION_PASSWORD].text &&
+        changes->values[OPTION_PASSWORD_FILE].state != VALUE_SET)
+        status = value_assign(&settings->values[OPTION_PASSWORD_FILE], &(option_value_t){0});
+    return status;
+}
+
 static pool_status_t apply_url(settings_t *settings, const url_t *url, const pool_config_t *changes)
 {
     pool_config_t *found = pool_config_new();
     pool_status_t status = found ? options_in_url(url, found) : POOL_NOMEM;
-    if (status == POOL_OK && found->values[OPTION_USERNAME].text &&
-        changes->values[OPTION_PASSWORD].state != VALUE_SET &&
-        !same_text(found->values[OPTION_USERNAME].text, settings->values[OPTION_USERNAME].text))
-        /* One user's password is not sent for another. */
-        status = value_assign(&settings->values[OPTION_PASSWORD], &(option_value_t){0});
+    if (status == POOL_OK)
+        status = forget_other_users_password(settings, found, changes);
 
     for (option_id_t id = 0; id < OPTION_COUNT && status == POOL_OK; id++) {
         /* A new URL's login replaces one that was set earlier: it belongs with that server. */

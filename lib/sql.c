@@ -22,9 +22,9 @@ static pool_status_t check_args(pool_args_t args)
 
 static pool_status_t begin(statement_t *statement, entry_t *entry, const char *sql, pool_outcome_t *outcome)
 {
-    pool_status_t status = sql ? statement_check(entry) : fail(POOL_MISUSE, "the SQL is NULL");
-    if (status == POOL_OK)
-        status = statement_begin(statement, entry, sql);
+    if (!sql)
+        return fail(POOL_MISUSE, "the SQL is NULL");
+    pool_status_t status = statement_start(statement, entry, sql);
     if (status != POOL_OK)
         return status;
     entry->loan.committed |= !statement->was_in_transaction;
@@ -39,7 +39,6 @@ static pool_status_t end(statement_t *statement, pool_status_t status, const poo
     if (outcome->changes != NO_WRITE)
         loan->changes = outcome->changes;
     loan->last_insert_id = outcome->last_insert_id;
-    statement->took_effect = outcome->changes > 0;
     return statement_end(statement, status);
 }
 
@@ -59,7 +58,10 @@ static pool_status_t execute(entry_t *entry, const char *sql, pool_args_t args, 
         .cache_size = size_option(PEEK(entry->pool), OPTION_STATEMENT_CACHE_SIZE),
         .fetch = fetch,
     };
-    return end(&statement, entry->driver->execute(entry->session, &request, outcome, &statement.error), outcome);
+    status = entry->driver->execute(entry->session, &request, outcome, &statement.error);
+    /* A write that has committed must not be reported as stopped. In a transaction, it can still be undone. */
+    statement.took_effect = outcome->changes > 0 && !statement.was_in_transaction;
+    return end(&statement, status, outcome);
 }
 
 static pool_status_t query(pool_conn_t conn, const char *sql, pool_args_t args, pool_fetch_t fetch, pool_rows_t *rows)

@@ -2,6 +2,7 @@
 #include "statement.h"
 
 #include "call.h"
+#include "loan.h"
 
 #include <inttypes.h>
 
@@ -25,22 +26,36 @@ pool_status_t statement_check(const entry_t *entry)
     return POOL_OK;
 }
 
-static int64_t timeout_ms(const entry_t *entry)
-{
-    return entry->loan.own_timeout ? entry->loan.query_timeout_ms : option_of(PEEK(entry->pool), OPTION_QUERY_TIMEOUT);
-}
-
 pool_status_t statement_begin(statement_t *statement, entry_t *entry, const char *sql)
 {
-    int64_t limit_ms = timeout_ms(entry);
-    if (!call_begin(entry, CALL_STATEMENT, limit_ms > 0 ? clock_after(clock_now(), limit_ms) : NEVER, sql))
+    if (!call_begin_statement(entry, sql))
         return statement_fail_lost(entry);
     unsigned state = entry->loan.exposed ? entry->driver->state(entry->session) : PEEK(entry->session_state);
     statement->entry = entry;
     statement->was_in_transaction = state & POOL_SESSION_IN_TRANSACTION;
+    statement->was_undone = state & POOL_SESSION_UNDONE;
     statement->took_effect = false;
     statement->error.status = POOL_OK;
     return POOL_OK;
+}
+
+pool_status_t statement_doom(entry_t *entry, const char *when)
+{
+    pool_error_t error;
+    error_fill(&error, POOL_BUSY, "40001", 0, "the database rolled the transaction back %s; call pool_rollback", when);
+    error_keep(&entry->loan.doom, &error);
+    return error_raise(&error);
+}
+
+pool_status_t statement_start(statement_t *statement, entry_t *entry, const char *sql)
+{
+    pool_status_t status = statement_check(entry);
+    if (status == POOL_OK)
+        status = statement_begin(statement, entry, sql);
+    if (status != POOL_OK || !statement->was_undone)
+        return status;
+    call_end(entry);
+    return statement_doom(entry, "during a native call");
 }
 
 static pool_status_t explain_stop(statement_t *statement, pool_status_t stop)
@@ -50,7 +65,7 @@ static pool_status_t explain_stop(statement_t *statement, pool_status_t stop)
     if (stop == POOL_TIMEOUT)
         return error_fill(error, stop, "HYT00", code,
                           "the statement was stopped after its query_timeout of %" PRId64 " ms",
-                          timeout_ms(statement->entry));
+                          loan_timeout_ms(statement->entry));
     if (stop == POOL_CANCELLED)
         return error_fill(error, stop, "HY008", code, "the statement was cancelled by pool_cancel");
     return error_fill(error, stop, "08003", code, "connection %" PRIu64 " was aborted by an operator",
@@ -68,7 +83,9 @@ __attribute__((cold)) static pool_status_t handle_failure(statement_t *statement
      * means that no caller can commit the half that is left. */
     bool fatal = status == POOL_BUSY || status == POOL_TIMEOUT || status == POOL_CANCELLED ||
                  (state & (POOL_SESSION_IN_TRANSACTION | POOL_SESSION_BROKEN)) != POOL_SESSION_IN_TRANSACTION;
-    if (statement->was_in_transaction && fatal)
+    /* The call may itself have begun the transaction. */
+    bool involved = statement->was_in_transaction || (state & (POOL_SESSION_IN_TRANSACTION | POOL_SESSION_UNDONE));
+    if (involved && fatal)
         error_keep(&statement->entry->loan.doom, &statement->error);
     return error_raise(&statement->error);
 }

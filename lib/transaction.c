@@ -21,9 +21,7 @@ static pool_status_t begin(pool_conn_t conn, bool read_only)
 {
     entry_t *entry = loan_use(conn);
     statement_t statement;
-    pool_status_t status = entry ? statement_check(entry) : POOL_MISUSE;
-    if (status == POOL_OK)
-        status = statement_begin(&statement, entry, "BEGIN");
+    pool_status_t status = entry ? statement_start(&statement, entry, "BEGIN") : POOL_MISUSE;
     if (status != POOL_OK)
         return status;
     if (statement.was_in_transaction)
@@ -65,9 +63,7 @@ pool_status_t pool_commit(pool_conn_t conn)
 {
     entry_t *entry = loan_use(conn);
     statement_t statement;
-    pool_status_t status = entry ? statement_check(entry) : POOL_MISUSE;
-    if (status == POOL_OK)
-        status = statement_begin(&statement, entry, "COMMIT");
+    pool_status_t status = entry ? statement_start(&statement, entry, "COMMIT") : POOL_MISUSE;
     if (status != POOL_OK)
         return status;
     /* After pool_begin() there may be none open: some databases commit at a schema change. */

@@ -123,9 +123,9 @@ static table_t start_table(void)
         {"IDLE", .right = true, .expendable = 10},
         {"WAITING", .right = true},
         {"OLDEST", .right = true, .expendable = 9},
-        {"LOANS/s", .right = true, .expendable = 3},
-        {"FAILS/s", .right = true, .expendable = 6},
-        {"WAIT_P99", .right = true, .expendable = 5},
+        {"LOANS/s", .right = true, .expendable = 5},
+        {"FAILS/s", .right = true, .expendable = 3},
+        {"WAIT_P99", .right = true, .expendable = 6},
         {"HOLD_P99", .right = true, .expendable = 7},
     };
     table_t table = {0};

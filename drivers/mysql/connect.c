@@ -177,6 +177,7 @@ pool_status_t session_reset(pool_session_t *session, pool_error_t *error)
     if (mysql_reset_connection(session->mysql) != 0)
         return session_fail(session, NULL, 0, error);
     cache_trim(&session->cache, 0);
+    session->has_temporary = false;
     if (session->server.has_init_connect)
         return cannot_restore("what init_connect did", error);
     pool_status_t status = set_up(session, error);

@@ -113,6 +113,12 @@ static pool_status_t status_of(const failure_t *failure, bool mariadb)
     }
 }
 
+bool session_met_conflict(pool_session_t *session)
+{
+    failure_t failure = {.code = mysql_errno(session->mysql)};
+    return status_of(&failure, session->server.mariadb) == POOL_BUSY;
+}
+
 static bool shows_demotion(const pool_session_t *session, unsigned code)
 {
     return (code == OPTION_PREVENTS || code == READ_ONLY_MODE) && session->target->wants_primary &&
@@ -122,8 +128,7 @@ static bool shows_demotion(const pool_session_t *session, unsigned code)
 /* A plain statement under autocommit leaves no transaction behind. A kill may have been of the connection. */
 static bool status_is_in_doubt(const pool_session_t *session, unsigned code, unsigned traits)
 {
-    unsigned status = session->server_status & (SERVER_STATUS_IN_TRANS | SERVER_STATUS_AUTOCOMMIT);
-    return status != SERVER_STATUS_AUTOCOMMIT || (traits & (SQL_MAY_COMMIT | SQL_SOILS)) || code == INTERRUPTED;
+    return session_may_be_in_transaction(session) || (traits & (SQL_MAY_COMMIT | SQL_SOILS)) || code == INTERRUPTED;
 }
 
 /* This statement spares the diagnostics. A kill that came too late for its own may hit the first try. */
@@ -151,6 +156,8 @@ pool_status_t session_fail(pool_session_t *session, MYSQL_STMT *prepared, unsign
     bool too_large = failure.code == PACKET_TOO_LARGE || failure.code == CR_NET_PACKET_TOO_LARGE;
     if (status == POOL_READ_ONLY && shows_demotion(session, failure.code))
         session->state |= POOL_SESSION_DEMOTED;
+    if (status == POOL_BUSY && session_may_be_in_transaction(session))
+        session->state |= POOL_SESSION_UNDONE;
     /* A procedure that failed has not said what it changed. */
     if (traits & SQL_CALLS)
         session->state |= POOL_SESSION_DIRTY;

@@ -85,6 +85,8 @@ static const char *skip_blanks(const char *at)
         else if (strncmp(at, "/*!", 3) == 0 || strncmp(at, "/*M!", 4) == 0)
             for (at = strchr(at, '!') + 1; is_digit(*at);)
                 at++;
+        else if (at[0] == '*' && at[1] == '/' && at[2] != '*')
+            at += 2; /* the end of such a comment */
         else if (at[0] == '/' && at[1] == '*') {
             const char *end = strstr(at + 2, "*/");
             at = end ? end + 2 : at + strlen(at);
@@ -156,6 +158,8 @@ static unsigned refine(unsigned traits, token_t verb, token_t before, token_t to
     if (is(token, ":=") || is(token, "GET_LOCK") || is(token, "`GET_LOCK`") ||
         (is(token, "@") && !only_reads_variables))
         traits |= SQL_SOILS;
+    if (is(token, "@"))
+        traits |= SQL_VARIABLES;
     if (is(verb, "SET"))
         return refine_set(traits, before, token);
     if (is(verb, "WITH") && is(before, ")") && (is(token, "UPDATE") || is(token, "DELETE")))
@@ -164,8 +168,8 @@ static unsigned refine(unsigned traits, token_t verb, token_t before, token_t to
         return traits & ~(unsigned)SQL_MAY_COMMIT;
     if (is(verb, "XA") && second && is(token, "COMMIT"))
         return traits | SQL_COMMITS;
-    if ((is(verb, "CREATE") || is(verb, "DROP")) && second && is(token, "TEMPORARY"))
-        return SQL_SOILS;
+    if ((is(verb, "CREATE") || is(verb, "DROP")) && (second || is(before, "REPLACE")) && is(token, "TEMPORARY"))
+        return SQL_SOILS | SQL_TEMPORARY;
     if (is(verb, "DROP") && second && (is(token, "DATABASE") || is(token, "SCHEMA")))
         return traits | SQL_SOILS | SQL_REDEFINES;
     if ((is(verb, "CREATE") || is(verb, "ALTER")) &&

@@ -16,6 +16,8 @@ enum {
     SQL_SOILS = 1 << 7,      /* it may leave something behind in the session */
     SQL_REDEFINES = 1 << 8,  /* the same text may mean something else afterwards */
     SQL_DEFINES = 1 << 9,    /* it may have a body with semicolons in it */
+    SQL_TEMPORARY = 1 << 10, /* it makes or drops a temporary table */
+    SQL_VARIABLES = 1 << 11, /* it names a user variable */
 };
 
 typedef struct {

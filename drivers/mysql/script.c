@@ -103,5 +103,6 @@ pool_status_t session_rollback(pool_session_t *session, pool_error_t *error)
         session_break(session);
         return core->fail(error, POOL_DISCONNECTED, NULL, 0, "closed a connection whose native handle had unread rows");
     }
+    session->state &= ~POOL_SESSION_UNDONE;
     return run(session, "ROLLBACK AND NO CHAIN NO RELEASE", SQL_CONTROLS, NULL, error);
 }

@@ -59,7 +59,8 @@ void session_expect(pool_session_t *session, unsigned traits)
 {
     if ((traits & SQL_MAY_COMMIT) || !(session->server_status & SERVER_STATUS_IN_TRANS))
         session->state |= POOL_SESSION_COMMITTED;
-    if (traits & SQL_SOILS)
+    session->has_temporary |= (traits & SQL_TEMPORARY) != 0;
+    if ((traits & SQL_SOILS) || (session->has_temporary && !(traits & (SQL_READS | SQL_CONTROLS))))
         session->state |= POOL_SESSION_DIRTY;
     if (traits & SQL_REDEFINES)
         cache_trim(&session->cache, 0);
@@ -88,6 +89,8 @@ static bool catch_up(pool_session_t *session)
         if (lost || (session->server_status & ~mysql->server_status & SERVER_STATUS_IN_TRANS))
             session->state |= POOL_SESSION_COMMITTED;
         session_observe(session, 0);
+        if (!lost && mysql_errno(mysql) != 0 && session_may_be_in_transaction(session) && session_met_conflict(session))
+            session->state |= POOL_SESSION_UNDONE;
     }
     if (lost || session->wire.cut)
         session_break(session);

@@ -38,6 +38,7 @@ struct libpool_session {
     unsigned server_status; /* as of the last complete reply */
     unsigned state;         /* the POOL_SESSION_ bits that stay until something clears them */
     bool exposed;           /* the program has had the handle, and may use it between any two calls */
+    bool has_temporary;     /* a table, perhaps from the initial SQL, that any write may change */
     bool unsettled;         /* a cancel came while a stream was open */
 
     reply_t reply;
@@ -70,6 +71,12 @@ void session_expect(pool_session_t *session, unsigned traits);
 void session_observe(pool_session_t *session, unsigned traits);
 scanner_t session_scanner(const pool_session_t *session, const char *sql);
 
+/* Without autocommit, a statement that fails may have begun one. */
+static inline bool session_may_be_in_transaction(const pool_session_t *session)
+{
+    return (session->server_status & (SERVER_STATUS_IN_TRANS | SERVER_STATUS_AUTOCOMMIT)) != SERVER_STATUS_AUTOCOMMIT;
+}
+
 /* connect.c */
 pool_status_t session_dial(pool_session_t *session, const pool_login_t *login, bool to_cancel, pool_error_t *error);
 pool_status_t session_connect(pool_session_t *session, const pool_login_t *login, pool_error_t *error);
@@ -88,6 +95,8 @@ pool_status_t session_recover(pool_session_t *session, pool_error_t *error);
 /* failure.c */
 /* Reports the library's last error, and brings the state up to date. `prepared` may be NULL. */
 pool_status_t session_fail(pool_session_t *session, MYSQL_STMT *prepared, unsigned traits, pool_error_t *error);
+/* Whether the handle's last call failed on a deadlock or a lock timeout. */
+bool session_met_conflict(pool_session_t *session);
 pool_status_t session_lost(pool_error_t *error);
 /* Asks the server for the status that its errors leave out, or breaks the session. */
 void session_refresh(pool_session_t *session);

@@ -28,7 +28,9 @@ void statement_retire(pool_session_t *session, bool keep)
     statement_t *statement = session->running;
     session->running = NULL;
     session->reply.prepared = NULL;
-    if (keep && (statement->prepared || statement->unpreparable) && !(statement->scan.traits & SQL_REDEFINES))
+    /* MySQL settles a user variable's type when it prepares. */
+    unsigned fleeting = SQL_REDEFINES | (session->server.mariadb ? 0 : SQL_VARIABLES);
+    if (keep && (statement->prepared || statement->unpreparable) && !(statement->scan.traits & fleeting))
         cache_put(&session->cache, &statement->item, session->cache_size);
     else
         statement_drop(&statement->item);

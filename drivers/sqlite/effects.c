@@ -15,12 +15,12 @@ static const char *const harmless_pragmas[] = {
 static unsigned pragma_effects(const char *name, const char *argument)
 {
     if (!argument)
-        return EFFECT_PRAGMA | (sqlite3_stricmp(name, "journal_mode") == 0 ? EFFECT_ONLY_ASKS : 0);
+        return EFFECT_FLEETING | (sqlite3_stricmp(name, "journal_mode") == 0 ? EFFECT_ONLY_ASKS : 0);
     for (size_t i = 0; i < sizeof harmless_pragmas / sizeof *harmless_pragmas; i++) {
         if (sqlite3_stricmp(name, harmless_pragmas[i]) == 0)
-            return EFFECT_PRAGMA;
+            return EFFECT_FLEETING;
     }
-    return EFFECT_PRAGMA | EFFECT_DIRTIES;
+    return EFFECT_FLEETING | EFFECT_DIRTIES;
 }
 
 static unsigned action_effects(int action, const char *first, const char *second, const char *schema)
@@ -103,9 +103,12 @@ void effects_detach(sqlite3 *db)
 unsigned effects_of(const pool_session_t *session, sqlite3_stmt *handle)
 {
     if (sqlite3_stmt_isexplain(handle))
-        return session->effects & EFFECT_PRAGMA;
+        return EFFECT_FLEETING;
     bool writes = !sqlite3_stmt_readonly(handle) && !(session->effects & EFFECT_ONLY_ASKS);
     unsigned effects = session->effects | (writes ? EFFECT_WRITES : 0);
+    /* DROP TRIGGER IF EXISTS, while there is none: it may turn into a write. */
+    if (!(effects & (EFFECT_WRITES | EFFECT_CONTROLS)) && sqlite3_column_count(handle) == 0)
+        effects |= EFFECT_FLEETING;
     /* The rows of the schema table do not count. */
     return writes && !(effects & EFFECT_CHANGES_SCHEMA) ? effects : effects & ~(unsigned)EFFECT_CHANGES_ROWS;
 }

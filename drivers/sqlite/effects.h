@@ -10,7 +10,7 @@ enum {
     EFFECT_COMMITS = 0x04,
     EFFECT_CONTROLS = 0x08, /* any statement about transactions */
     EFFECT_DIRTIES = 0x10,
-    EFFECT_PRAGMA = 0x20,
+    EFFECT_FLEETING = 0x20,  /* what it does is settled when it is prepared, so it must not be cached */
     EFFECT_ONLY_ASKS = 0x40, /* although SQLite says that it may write */
     EFFECT_CHANGES_ROWS = 0x80,
     EFFECT_CHANGES_SCHEMA = 0x100

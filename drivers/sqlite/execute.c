@@ -130,6 +130,7 @@ static pool_status_t run_next_in_script(pool_session_t *session, const char **sq
         code = statement_compile(session, sql, 0, &handle, &effects);
 
     pool_status_t status = POOL_OK;
+    bool was_in_transaction = !sqlite3_get_autocommit(session->db);
     if (code != SQLITE_OK)
         status = error_from_code(session, code, error);
     else if (handle && sqlite3_bind_parameter_count(handle) > 0)
@@ -137,6 +138,8 @@ static pool_status_t run_next_in_script(pool_session_t *session, const char **sq
     else if (handle)
         status = run_to_end(session, handle, effects, NULL, outcome, error);
     sqlite3_finalize(handle);
+    if (status != POOL_OK && was_in_transaction && sqlite3_get_autocommit(session->db))
+        session->state |= POOL_SESSION_UNDONE;
     call_end(session);
     return status;
 }

@@ -148,8 +148,7 @@ void statement_retire(statement_t *statement)
         free(row->content.bytes);
         free(row);
     }
-    /* A pragma does much of its work when it is prepared. */
-    if (statement->effects & EFFECT_PRAGMA) {
+    if (statement->effects & EFFECT_FLEETING) {
         statement_drop(&statement->item);
         return;
     }

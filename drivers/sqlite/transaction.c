@@ -73,6 +73,7 @@ static pool_status_t rollback_after_cut(pool_session_t *session, pool_error_t *e
 
 pool_status_t transaction_rollback(pool_session_t *session, pool_error_t *error)
 {
+    session->state &= ~POOL_SESSION_UNDONE;
     if (stop_bits(session) & STOP_CUT)
         return rollback_after_cut(session, error);
     /* Open rows must go on where they are, and may have statements of SQLite's own under them. */

@@ -32,6 +32,25 @@ Test(call, a_timeout_cancels_with_the_current_password_and_spares_the_session)
     cr_assert_eq(query_int(conn, "id"), 1);
 }
 
+Test(call, a_new_timeout_reaches_running_statements_that_have_none_of_their_own)
+{
+    open_fake("maximum_pool_size", "2");
+    const char *before[] = {"0", "1h"};
+    for (size_t i = 0; i < 2; i++) {
+        assert_ok(pool_set(pool, "query_timeout", before[i]));
+        POOL_AUTO pool_conn_t conn = borrow(pool), exempt = borrow(pool);
+        assert_ok(pool_set_query_timeout(exempt, 0));
+        task_t statement, exempt_statement;
+        task_start(&statement, hang, &conn);
+        task_start(&exempt_statement, hang, &exempt);
+        wait_until(fake->calls[FAKE_EXECUTE] == 2 * ((int)i + 1));
+        assert_ok(pool_set(pool, "query_timeout", "20"));
+        assert_status(task_join(&statement), POOL_TIMEOUT);
+        assert_ok(pool_cancel(exempt));
+        assert_status(task_join(&exempt_statement), POOL_CANCELLED);
+    }
+}
+
 static pool_status_t run_id(void *conn)
 {
     return pool_exec(*(pool_conn_t *)conn, "id", POOL_NO_ARGS);

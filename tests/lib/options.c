@@ -131,3 +131,15 @@ Test(options, an_explicit_option_wins_over_the_url)
     session_id();
     cr_assert_str_eq(fake->password, "-", "one user's password is not sent for another");
 }
+
+Test(options, a_password_file_does_not_outrank_another_users_login)
+{
+    open_fake_at("fake://app:a@db/x", "maximum_pool_size", "1", "password_file", write_file("secret", "filed"));
+    const char *steps[][2] = {
+        {"fake://app:b@db/x", "filed"}, {"fake://second@db/x", "filed"}, {"fake://third:c@db/x", "c"}};
+    for (size_t i = 0; i < sizeof steps / sizeof *steps; i++) {
+        assert_ok(pool_set(pool, "url", steps[i][0]));
+        session_id();
+        cr_assert_str_eq(fake->password, steps[i][1]);
+    }
+}

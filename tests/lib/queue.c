@@ -170,3 +170,27 @@ Test(queue, one_who_is_handed_a_dead_connection_keeps_the_front)
     assert_ok(borrower_join(&second));
     assert_ok(pool_release(second.conn));
 }
+
+Test(queue, a_wait_that_timed_out_shows_in_the_metrics)
+{
+    open_fake("maximum_pool_size", "1");
+    POOL_AUTO pool_conn_t held = borrow(pool);
+    pool_conn_t conn;
+    assert_status(pool_acquire_within(pool, 60, &conn), POOL_TIMEOUT);
+    const char *longest = strstr(strstr(admin("{\"command\":\"metrics\"}"), "\"wait_ms\""), "\"max\":");
+    cr_assert_geq(strtod(longest + strlen("\"max\":"), NULL), 60);
+}
+
+Test(queue, a_crowd_is_turned_away_at_once)
+{
+    open_fake("maximum_pool_size", "1", "suspend_policy", "fail");
+    POOL_AUTO pool_conn_t held = borrow(pool);
+    static borrower_t crowd[50];
+    for (size_t i = 0; i < 50; i++)
+        borrower_start(&crowd[i], pool, POOL_FOREVER);
+    assert_ok(pool_suspend(pool));
+    for (size_t i = 0; i < 50; i++) {
+        assert_status(borrower_join(&crowd[i]), POOL_SUSPENDED);
+        assert_contains(crowd[i].message, "is suspended");
+    }
+}

@@ -64,6 +64,7 @@ Test(url, a_bad_one_names_the_cause_and_not_the_password)
         {"fake://db/x?colur=red", "\"colur\" for the fake driver; did you mean colour?"},
         {"fake://db/x?pasword=hunter2", "did you mean password?"},
         {"fake://app:a@b?hunter2=c@db/x", "write @ as %40"},
+        {"fake://app:12?hunter2=c@db/x", "write @ as %40"},
         {"fake://db/x?colour=blue", "colour must be one of red, dark_green"},
         {"fake://db/x?flag=1&flag=0", "flag is given twice"},
         {"fake://a:hunter2@db/x?password=b", "password is given twice"},

@@ -175,3 +175,16 @@ TestOnBoth(cache, a_full_server_still_runs_everything)
     assert_ok(pool_release(conn));
     scene_close(&scene);
 }
+
+TestOnBoth(cache, a_user_variable_may_change_its_type)
+{
+    scene_t scene = scene_open(kind);
+    pool_conn_t conn = borrow(scene.pool);
+    const char *values[][2] = {{"1", "1"}, {"'abc'", "abc"}, {"2.75", "2.75"}};
+    for (size_t i = 0; i < COUNT_OF(values); i++) {
+        run(conn, format("SET @x = %s", values[i][0]));
+        cr_assert_str_eq(query_text(conn, "SELECT @x"), values[i][1]);
+    }
+    assert_ok(pool_release(conn));
+    scene_close(&scene);
+}

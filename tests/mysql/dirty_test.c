@@ -61,6 +61,7 @@ TestOnBoth(dirty, changes_are_undone_on_the_same_session)
         {"CALL sets_x()", "SELECT @x"},
         {"USE information_schema", "SELECT DATABASE()"},
         {"CREATE TEMPORARY TABLE scratch (a INT)", "SELECT COUNT(*) FROM scratch"},
+        {"CREATE TEMPORARY TABLE scratch AS SELECT 1", "SELECT COUNT(*) FROM scratch"},
         {"SET session_track_state_change = OFF", "SELECT @@session_track_state_change"},
         {"SET SESSION TRANSACTION READ ONLY", "UPDATE t SET n = 0"},
         {"SET sql_select_limit = 0", "SELECT id FROM t"},
@@ -74,6 +75,15 @@ TestOnBoth(dirty, changes_are_undone_on_the_same_session)
         assert_undone(scene.pool, cases[i][0], cases[i][1]);
     cr_assert_eq(next_session_id(scene.pool), id);
     scene_close(&scene);
+}
+
+TestOnBoth(dirty, a_temporary_table_from_the_initial_sql_is_restored)
+{
+    pool_t *pool =
+        open_one(server_database(kind), "connection_init_sql", "CREATE TEMPORARY TABLE scratch (a INT)", NULL);
+    assert_undone(pool, "INSERT INTO scratch VALUES (1)", "SELECT COUNT(*) FROM scratch");
+    assert_undone(pool, "DROP TABLE scratch", "SELECT COUNT(*) FROM scratch");
+    pool_close(pool);
 }
 
 TestOnBoth(dirty, a_role_is_undone)

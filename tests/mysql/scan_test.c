@@ -28,10 +28,12 @@ Test(scan, finds_what_may_stay_in_the_session)
                       "# why\r\nHANDLER t OPEN", "CALL p(@out)", "GET DIAGNOSTICS @n = NUMBER", "SELECT 1; SET @x = 1",
                       "SELECT 1--GET_LOCK('a', 0)", "FLUSH TABLES WITH READ LOCK", "create temporary table x (a int)",
                       "SET TRANSACTION READ ONLY", "XA START 'a'", "SELECT '\\'', @x := 1",
-                      "BEGIN NOT ATOMIC DO 1; END"),
+                      "BEGIN NOT ATOMIC DO 1; END", "CREATE OR REPLACE TEMPORARY TABLE x AS SELECT 1",
+                      "/*!40000 CREATE */ /*!40000 TEMPORARY */ TABLE x AS SELECT 1"),
                  LIST("SELECT @x, @@version", "UPDATE t SET n = 1", "SELECT 'GET_LOCK(', \":=\", `a:=b`", "CALL p(?)",
                       "SELECT 1 /* GET_LOCK */ -- @x := 1", "INSERT INTO t VALUES ('a@b.example', @x)", "BEGIN",
-                      "SELECT * FROM t LOCK IN SHARE MODE", "SELECT get_locked FROM t", "CREATE TABLE x (a INT)"));
+                      "SELECT * FROM t LOCK IN SHARE MODE", "SELECT get_locked FROM t", "SELECT 2*/* @x := */3",
+                      "CREATE TABLE x (a INT)"));
 }
 
 Test(scan, finds_what_may_commit)

@@ -5,39 +5,101 @@
 
 TestSuite(transaction, .timeout = 120);
 
+static atomic_bool first_row_taken;
+
 static void *take_first_row(void *conn)
 {
     run(*(pool_conn_t *)conn, "UPDATE t SET n = n + 10 WHERE id = 1");
+    first_row_taken = true;
     run(*(pool_conn_t *)conn, "COMMIT");
     return NULL;
 }
 
 /* The onlooker has changed more rows, so the server picks `conn` whichever of the two closes the circle. */
-static pool_status_t deadlock(pool_conn_t conn, pool_conn_t onlooker)
+static pool_status_t deadlock_by(pool_conn_t conn, pool_conn_t onlooker, pool_status_t (*take_second_row)(pool_conn_t))
 {
     assert_ok(pool_script(onlooker,
                           "BEGIN; INSERT INTO t VALUES (7, 0), (8, 0), (9, 0); UPDATE t SET n = n + 10 WHERE id = 2"));
     run(conn, "UPDATE t SET n = n + 1 WHERE id = 1");
     pthread_t thread;
     cr_assert_eq(pthread_create(&thread, NULL, take_first_row, &onlooker), 0);
-    pool_status_t status = pool_exec(conn, "UPDATE t SET n = n + 1 WHERE id = 2", POOL_NO_ARGS);
+    pool_status_t status = take_second_row(conn);
     pthread_join(thread, NULL);
     return status;
 }
 
+static pool_status_t by_exec(pool_conn_t conn)
+{
+    return pool_exec(conn, "UPDATE t SET n = n + 1 WHERE id = 2", POOL_NO_ARGS);
+}
+
+static pool_status_t by_native_call(pool_conn_t conn)
+{
+    MYSQL *mysql = pool_native(conn);
+    mysql_query(mysql, "UPDATE t SET n = n + 1 WHERE id = 2");
+    return mysql_errno(mysql) == 1213 ? POOL_BUSY : POOL_SQL;
+}
+
+/* The first row is too long for the server to hold back, so it arrives before the second is locked. */
+static pool_status_t by_unread_stream(pool_conn_t conn)
+{
+    pool_rows_t rows;
+    assert_ok(pool_stream(conn, "SELECT REPEAT('x', 100000) FROM t ORDER BY id FOR UPDATE", POOL_NO_ARGS, &rows));
+    wait_until(first_row_taken);
+    return pool_rows_close(rows);
+}
+
+static void assert_doomed(pool_conn_t conn, int64_t sum)
+{
+    assert_status(pool_exec(conn, "UPDATE t SET n = 99", POOL_NO_ARGS), POOL_BUSY);
+    cr_assert_str_eq(pool_sqlstate(), "40001");
+    assert_status(pool_commit(conn), POOL_BUSY);
+    assert_ok(pool_rollback(conn));
+    cr_assert_eq(query_int(conn, "SELECT SUM(n) FROM t"), sum);
+    assert_ok(pool_release(conn));
+}
+
 TestOnBoth(transaction, nothing_commits_after_an_ignored_deadlock)
+{
+    pool_status_t (*const ways[])(pool_conn_t) = {by_exec, by_native_call, by_unread_stream};
+    for (size_t i = 0; i < COUNT_OF(ways); i++) {
+        scene_t scene = scene_open(kind);
+        pool_conn_t conn = borrow(scene.pool);
+        first_row_taken = false;
+        assert_ok(pool_begin(conn));
+        assert_status(deadlock_by(conn, scene.onlooker, ways[i]), POOL_BUSY);
+        cr_assert(ways[i] != by_exec || pool_errcode() == 1213);
+        assert_doomed(conn, 20);
+        scene_close(&scene);
+    }
+}
+
+TestOnBoth(transaction, a_conflict_dooms_the_transaction_that_its_statement_began)
+{
+    scene_t scene = scene_open(kind);
+    assert_ok(pool_script(scene.onlooker, "BEGIN; SELECT n FROM t WHERE id = 2 FOR UPDATE"));
+    pool_conn_t conn = borrow(scene.pool);
+    run(conn, "SET autocommit = 0");
+    assert_status(pool_exec(conn, "SELECT n FROM t FOR UPDATE NOWAIT", POOL_NO_ARGS), POOL_BUSY);
+    assert_status(pool_exec(conn, "UPDATE t SET n = 99 WHERE id = 1", POOL_NO_ARGS), POOL_BUSY);
+    assert_ok(pool_release(conn));
+    conn = borrow(scene.pool);
+    run(conn, "UPDATE t SET n = 99 WHERE id = 1");
+    assert_ok(pool_release(conn));
+    scene_close(&scene);
+}
+
+/* A kill makes SLEEP() return early, with no error. */
+TestOnBoth(transaction, a_write_before_it_does_not_hide_a_timeout)
 {
     scene_t scene = scene_open(kind);
     pool_conn_t conn = borrow(scene.pool);
     assert_ok(pool_begin(conn));
-    assert_status(deadlock(conn, scene.onlooker), POOL_BUSY);
-    cr_assert_eq(pool_errcode(), 1213);
-    cr_assert_str_eq(pool_sqlstate(), "40001");
-    assert_status(pool_exec(conn, "UPDATE t SET n = 99", POOL_NO_ARGS), POOL_BUSY);
-    assert_status(pool_commit(conn), POOL_BUSY);
-    assert_ok(pool_rollback(conn));
-    cr_assert_eq(query_int(conn, "SELECT SUM(n) FROM t"), 20);
+    assert_ok(pool_set_query_timeout(conn, 200));
+    assert_status(pool_script(conn, "UPDATE t SET n = 1; DO SLEEP(60); UPDATE t SET n = 2"), POOL_TIMEOUT);
+    assert_status(pool_commit(conn), POOL_TIMEOUT);
     assert_ok(pool_release(conn));
+    cr_assert_eq(query_int(scene.onlooker, "SELECT SUM(n) FROM t"), 0);
     scene_close(&scene);
 }
 
@@ -52,7 +114,7 @@ static pool_status_t deadlock_once(pool_conn_t conn, void *arg)
 {
     work_t *work = arg;
     return work->calls++ ? pool_exec(conn, "UPDATE t SET n = n + 1 WHERE id <= 2", POOL_NO_ARGS)
-                         : deadlock(conn, work->onlooker);
+                         : deadlock_by(conn, work->onlooker, by_exec);
 }
 
 TestOnBoth(transaction, a_deadlock_is_survived)

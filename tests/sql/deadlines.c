@@ -53,6 +53,22 @@ ON_EACH_TARGET(the_pools_timeout_applies_unless_the_loan_has_its_own)
     assert_ok(pool_release(conn));
 }
 
+ON_EACH_TARGET(a_script_that_began_a_transaction_and_timed_out_leaves_nothing_to_commit)
+{
+    create_thousand(conn);
+    const char *stalls[] = {ENDLESS_QUERY, "INSERT INTO item (n) " ENDLESS_QUERY};
+    for (size_t i = 0; i < 2; i++) {
+        conn = next_loan(conn);
+        assert_times_out(pool_script(conn, format("BEGIN; INSERT INTO item (id) VALUES (1); %s", stalls[i])));
+        cr_assert_neq(add_item(conn, 2), POOL_OK);
+        cr_assert_neq(pool_commit(conn), POOL_OK);
+    }
+    assert_ok(pool_release(conn));
+    conn = borrow(target_pool);
+    cr_assert_eq(count_items(conn), 0);
+    assert_ok(pool_release(conn));
+}
+
 ON_EACH_TARGET(a_timeout_ends_the_wait_for_a_lock)
 {
     assert_ok(pool_begin(conn));

@@ -132,3 +132,29 @@ Test(statements, a_failed_allocation_in_sqlite_loses_nothing)
     pool_close(pool);
     wait_until(sqlite3_memory_used() == 0);
 }
+
+static bool plan_has(pool_conn_t conn, const char *part)
+{
+    pool_rows_t rows;
+    assert_ok(pool_query(conn, "EXPLAIN QUERY PLAN SELECT * FROM t WHERE v = 1", POOL_NO_ARGS, &rows));
+    bool found = pool_rows_next(rows) && strstr(pool_rows_text(rows, 3), part);
+    assert_ok(pool_rows_close(rows));
+    return found;
+}
+
+Test(statements, what_is_settled_by_preparing_follows_the_schema)
+{
+    pool_t *pool = pool_with_table(file_url(""), 1);
+    pool_conn_t conn = borrow(pool);
+    assert_ok(pool_exec(conn, "DROP TRIGGER IF EXISTS watch", POOL_NO_ARGS));
+    sql_ok(conn, "CREATE TRIGGER watch AFTER INSERT ON t BEGIN SELECT 1; END; CREATE INDEX by_v ON t (v)");
+    assert_ok(pool_begin_read(conn));
+    assert_status(pool_exec(conn, "DROP TRIGGER IF EXISTS watch", POOL_NO_ARGS), POOL_READ_ONLY);
+    assert_ok(pool_rollback(conn));
+
+    cr_assert(plan_has(conn, "by_v"));
+    sql_ok(conn, "DROP INDEX by_v");
+    cr_assert_not(plan_has(conn, "by_v"));
+    assert_ok(pool_release(conn));
+    pool_close(pool);
+}

@@ -124,6 +124,7 @@ Test(writers, the_turn_comes_back_however_the_write_ends)
     for (size_t i = 0; i < sizeof endings / sizeof *endings; i++) {
         pool_script(conn, endings[i]);
         run_in(pool, "DELETE FROM t");
+        assert_ok(pool_rollback(conn));
     }
     assert_ok(pool_begin(conn));
     cr_assert_eq(sqlite3_exec(pool_native(conn), "COMMIT", NULL, NULL, NULL), SQLITE_OK);
