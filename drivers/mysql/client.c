@@ -102,6 +102,18 @@ static int wait_for_socket(my_socket socket, my_bool reading, int timeout_ms)
     return 0;
 }
 
+/* When a signal interrupts an encrypted write, the library waits for something to read, which never comes. */
+static int wait_unless_interrupted(my_socket socket, my_bool reading, int timeout_ms)
+{
+    struct pollfd wanted = {.fd = socket, .events = reading ? POLLIN : POLLOUT};
+    int ready = errno == EINTR ? 1 : poll(&wanted, 1, timeout_ms > 0 ? timeout_ms : -1);
+    if (ready < 0 && errno == EINTR)
+        ready = 1;
+    if (ready >= 0)
+        errno = ready ? 0 : ETIMEDOUT;
+    return ready;
+}
+
 static bool set_own_options(const dial_t *dial)
 {
     my_bool encrypt = tls_mode(dial) != TLS_DISABLED ? 1 : 0, verify = tls_mode(dial) == TLS_VERIFY_IDENTITY ? 1 : 0;
@@ -118,7 +130,8 @@ static bool log_in(dial_t *dial)
     dialling = dial;
     bool connected = mysql_real_connect(LOGIN_ARGUMENTS(dial, dial->port ? dial->login->host : NULL));
     dialling = NULL;
-    mysql_optionsv(dial->mysql, MARIADB_OPT_IO_WAIT, NULL);
+    bool encrypted = connected && mysql_get_ssl_cipher(dial->mysql);
+    mysql_optionsv(dial->mysql, MARIADB_OPT_IO_WAIT, encrypted ? wait_unless_interrupted : NULL);
     return connected;
 }
 

@@ -101,6 +101,40 @@ TestOnBoth(host, signals_neither_fail_nor_stretch_a_call)
     pthread_join(thread, NULL);
 }
 
+typedef struct {
+    pthread_t victim;
+    relay_t *relay;
+} blockage_t;
+
+static void *pester_then_pass(void *arg)
+{
+    const blockage_t *blockage = arg;
+    for (int sent = 0; sent < 300; sent++, pause_ms(1))
+        pthread_kill(blockage->victim, SIGUSR1);
+    relay_set_mode(blockage->relay, RELAY_PASS);
+    return NULL;
+}
+
+Test(host, a_signal_does_not_strand_an_encrypted_write)
+{
+    const char *url = server_database(SERVER_MYSQL);
+    sigaction(SIGUSR1, &(struct sigaction){.sa_handler = count_signal}, NULL);
+    blockage_t blockage = {pthread_self(), relay_start(url_port(url))};
+    pool_t *pool = open_one(format("%s?ssl_mode=required", url_with_port(url, relay_port(blockage.relay))),
+                            "query_timeout", "20s", NULL);
+    pool_conn_t conn = borrow(pool);
+    static char big[32 << 20];
+    assert_ok(pool_exec(conn, "SELECT LENGTH(?)", POOL_ARGS(pool_blob(big, 1))));
+    relay_set_mode(blockage.relay, RELAY_SILENT);
+    pthread_t thread;
+    cr_assert_eq(pthread_create(&thread, NULL, pester_then_pass, &blockage), 0);
+    assert_ok(pool_exec(conn, "SELECT LENGTH(?)", POOL_ARGS(pool_blob(big, sizeof big))));
+    pthread_join(thread, NULL);
+    assert_ok(pool_release(conn));
+    pool_close(pool);
+    relay_stop(blockage.relay);
+}
+
 /* Counts this process's sockets whose peer is `port`. */
 static int sockets_to(uint16_t port, bool only_inheritable)
 {
