@@ -7,9 +7,17 @@
 
 #include <stdlib.h>
 
+#define LOCK_RETRY (4 * MILLISECOND)
+
+/* A mutex wakes its sleepers one by one, each after the last has had a processor. On a busy machine a
+ * line of hundreds would outlast their deadlines while the lock lay free, so each also looks by itself.
+ * A jump of the wall clock moves only that look. */
 void core_lock(pool_t *pool)
 {
-    pthread_mutex_lock(&pool->lock);
+    for (int failure = pthread_mutex_trylock(&pool->lock); failure;) {
+        int64_t until = clock_read(CLOCK_REALTIME) + LOCK_RETRY;
+        failure = pthread_mutex_timedlock(&pool->lock, &(struct timespec){until / SECOND, until % SECOND});
+    }
 }
 
 static void wake_all(const wake_list_t *list)

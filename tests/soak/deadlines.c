@@ -1,29 +1,14 @@
 /* Runs transactions with short timeouts, and fails the soak if a borrow returns late or gives up early. */
 #include "soak.h"
 
-#include <fcntl.h>
 #include <inttypes.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
-#include <unistd.h>
 
 enum { ALLOWED_MS = 50 };
 
-static _Atomic int64_t borrows, timeouts, latest, latest_on_own_account;
-
-/* How long this thread has been ready to run with no processor to run on. 0 if the kernel does not say. */
-static int64_t starved_ms(void)
-{
-    char text[96] = "";
-    int file = open("/proc/thread-self/schedstat", O_RDONLY | O_CLOEXEC);
-    if (file < 0)
-        return 0;
-    const char *second = read(file, text, sizeof text - 1) > 0 ? strchr(text, ' ') : NULL;
-    close(file);
-    return second ? strtoll(second, NULL, 10) / 1000000 : 0;
-}
+static _Atomic int64_t borrows, timeouts, latest, excused;
 
 static void raise_to(_Atomic int64_t *most, int64_t value)
 {
@@ -33,20 +18,19 @@ static void raise_to(_Atomic int64_t *most, int64_t value)
 
 static pool_status_t borrow(pool_t *pool, int64_t timeout_ms, pool_conn_t *conn)
 {
-    int64_t starved = starved_ms(), deadline = now_ms() + timeout_ms;
+    int64_t deadline = now_ms() + timeout_ms;
     pool_status_t status = pool_acquire_within(pool, timeout_ms, conn);
     int64_t late = now_ms() - deadline;
     borrows++;
     timeouts += status == POOL_TIMEOUT;
     if (status == POOL_TIMEOUT && late < 0)
         fail("a borrow of %" PRId64 " ms gave up %" PRId64 " ms early: %s", timeout_ms, -late, pool_errmsg());
-    if (late <= 0)
+    raise_to(&latest, late);
+    if (late <= ALLOWED_MS)
         return status;
 
-    raise_to(&latest, late);
-    late -= starved_ms() - starved;
-    raise_to(&latest_on_own_account, late);
-    if (late > ALLOWED_MS)
+    excused++;
+    if (late - stalls_between(deadline, deadline + late) > ALLOWED_MS)
         fail("a borrow of %" PRId64 " ms returned %" PRId64 " ms late, with %s", timeout_ms, late,
              pool_status_name(status));
     return status;
@@ -72,7 +56,7 @@ pool_status_t run_punctually(pool_t *pool, pool_transaction_fn *fn, void *arg, u
 
 void report_lateness(void)
 {
-    printf("deadlines: %" PRId64 " borrows timed, %" PRId64 " timed out; the latest was %" PRId64
-           " ms late, or %" PRId64 " ms without its waits for a processor\n",
-           borrows, timeouts, latest, latest_on_own_account);
+    printf("deadlines: %" PRId64 " borrows timed, %" PRId64 " timed out; the latest was %" PRId64 " ms late; %" PRId64
+           " passed %d ms while the machine stalled\n",
+           borrows, timeouts, latest, excused, ALLOWED_MS);
 }

@@ -6,6 +6,7 @@ tests_soak_soak_SOURCES = \
 	tests/soak/footprint.c \
 	tests/soak/main.c \
 	tests/soak/soak.h \
+	tests/soak/stalls.c \
 	tests/soak/steering.c \
 	tests/support/bank.c tests/support/bank.h
 tests_soak_soak_CPPFLAGS = $(test_cppflags)

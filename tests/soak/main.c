@@ -12,7 +12,7 @@
 
 /* The library keeps the entries of closed pools, and a run needs more of them than its rehearsal did:
  * those being opened and closed come on top of the maximum. glibc keeps what it knows of ended threads. */
-enum { HEAP_MARGIN = 64 * 1024, HEAP_MARGIN_PER_CONNECTION = 1024 };
+enum { HEAP_MARGIN = 32 * 1024, HEAP_MARGIN_PER_CONNECTION = 1024 };
 
 int64_t now_ms(void)
 {
@@ -79,6 +79,7 @@ static void run(soak_t soak, unsigned threads, int64_t seconds)
     must(pool_release(conn));
 
     soak.pool = open_pool(soak.url, "bank", soak.connections);
+    stalls_start();
     soak.bank = bank_open(soak.pool, threads, soak.seed, run_punctually);
     if (seconds > 0) {
         pthread_t operator;
@@ -89,6 +90,7 @@ static void run(soak_t soak, unsigned threads, int64_t seconds)
         pthread_join(operator, NULL);
     }
     bank_stop(soak.bank);
+    stalls_stop();
     if (seconds > 0)
         check_books(&soak);
     bank_free(soak.bank);

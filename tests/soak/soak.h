@@ -28,6 +28,11 @@ __attribute__((format(printf, 1, 2))) _Noreturn void fail(const char *format, ..
 void break_server(const soak_t *soak);
 void *steer_pool(void *soak);
 
+void stalls_start(void);
+void stalls_stop(void);
+/* For how many of these milliseconds some processor kept a thread waiting. */
+int64_t stalls_between(int64_t from_ms, int64_t to_ms);
+
 /* Holds every borrow to its deadline. */
 bank_runner_fn run_punctually;
 void report_lateness(void);

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-enum { ACCOUNTS = 200, STATUSES = 32, PAUSE_AFTER_FAILURE_US = 20000 };
+enum { ACCOUNTS = 200, STATUSES = 32, PAUSE_PER_TELLER_US = 1000 };
 
 typedef struct {
     bank_t *bank;
@@ -74,7 +74,8 @@ static void note(teller_t *teller, pool_status_t status)
         return;
     if (bank->failures++ == 0)
         snprintf(bank->first_failure, sizeof bank->first_failure, "%s: %s", pool_status_name(status), pool_errmsg());
-    usleep(PAUSE_AFTER_FAILURE_US);
+    /* Tellers who all came back at once would leave the machine no time for anything else. */
+    usleep((unsigned)rand_r(&teller->seed) % (PAUSE_PER_TELLER_US * bank->teller_count));
 }
 
 static void *serve(void *arg)
