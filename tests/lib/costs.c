@@ -30,6 +30,13 @@ STAND_IN int pthread_mutex_lock(pthread_mutex_t *mutex)
     return real(mutex);
 }
 
+STAND_IN int pthread_mutex_trylock(pthread_mutex_t *mutex)
+{
+    REAL(pthread_mutex_trylock);
+    locks++;
+    return real(mutex);
+}
+
 STAND_IN void *malloc(size_t size)
 {
     REAL(malloc);
@@ -80,7 +87,10 @@ Test(costs, an_uncontended_loan_takes_no_lock_allocation_or_system_call)
     open_fake("maximum_pool_size", "2", "alive_bypass_window", "1h");
     pid_t child = fork();
     if (child == 0) {
-        bool worked = borrow_twice() && locks > 0 && forbid_system_calls();
+        bool worked = borrow_twice();
+        locks = 0;
+        worked = worked && pool_stats(pool, &(pool_stats_t){0}, sizeof(pool_stats_t)) == POOL_OK;
+        worked = worked && locks > 0 && forbid_system_calls(); /* so the pool's lock is one that is counted */
         locks = allocations = 0;
         for (int i = 0; i < 1000000 && worked; i++)
             worked = borrow_twice();

@@ -45,11 +45,12 @@ static bool is_worker(void)
     return strcmp(name, "pool-worker") == 0;
 }
 
-int pthread_mutex_lock(pthread_mutex_t *mutex)
+/* Taking a pool's lock begins with this. */
+int pthread_mutex_trylock(pthread_mutex_t *mutex)
 {
     static _Atomic(int (*)(pthread_mutex_t *)) real;
     if (!real)
-        real = (int (*)(pthread_mutex_t *))dlsym(RTLD_NEXT, "pthread_mutex_lock");
+        real = (int (*)(pthread_mutex_t *))dlsym(RTLD_NEXT, "pthread_mutex_trylock");
     if (before_lock)
         before_lock(mutex);
     for (; holding_workers && is_worker(); pause_ms(1))
