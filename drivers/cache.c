@@ -45,16 +45,24 @@ void cache_item_init(cache_item_t *item, const char *sql)
     *item = (cache_item_t){.sql = sql, .hash = hash_text(sql)};
 }
 
+static cache_item_t *find(cache_t *cache, const char *sql)
+{
+    /* A loop repeats its statement, and a comparison costs a fraction of a hash. */
+    if (cache->newest && strcmp(cache->newest->sql, sql) == 0)
+        return cache->newest;
+    size_t hash = hash_text(sql);
+    cache_item_t *item = *bucket_of(cache, hash);
+    while (item && (item->hash != hash || strcmp(item->sql, sql) != 0))
+        item = item->collision;
+    return item;
+}
+
 cache_item_t *cache_take(cache_t *cache, const char *sql)
 {
-    size_t hash = hash_text(sql);
-    for (cache_item_t *item = *bucket_of(cache, hash); item; item = item->collision) {
-        if (item->hash == hash && strcmp(item->sql, sql) == 0) {
-            unlink_item(cache, item);
-            return item;
-        }
-    }
-    return NULL;
+    cache_item_t *item = find(cache, sql);
+    if (item)
+        unlink_item(cache, item);
+    return item;
 }
 
 void cache_put(cache_t *cache, cache_item_t *item, size_t capacity)
@@ -67,7 +75,8 @@ void cache_put(cache_t *cache, cache_item_t *item, size_t capacity)
     *(cache->newest ? &cache->newest->newer : &cache->oldest) = item;
     cache->newest = item;
     cache->count++;
-    cache_trim(cache, capacity);
+    if (cache->count > capacity)
+        cache_trim(cache, capacity);
 }
 
 void cache_trim(cache_t *cache, size_t capacity)

@@ -6,6 +6,7 @@
 #include "events.h"
 #include "housekeeper.h"
 #include "queue.h"
+#include "stop.h"
 #include "worker.h"
 
 #include <inttypes.h>
@@ -133,7 +134,7 @@ eviction_t bag_evict(pool_t *pool, entry_t *entry, close_reason_t reason)
     if (entry->phase == PHASE_OPENING)
         connector_call_off(pool, entry);
     else if ((entry_word(entry) & STATE_MASK) == STATE_RESERVED)
-        call_cut(pool, entry, POOL_CANCELLED); /* a keepalive to a frozen server would keep its place */
+        stop_at_once(pool, entry, POOL_CANCELLED); /* a keepalive to a frozen server would keep its place */
     return EVICTION_MARKED;
 }
 

@@ -2,6 +2,7 @@
 #include "bag.h"
 #include "call.h"
 #include "events.h"
+#include "stop.h"
 #include "worker.h"
 
 #include <inttypes.h>
@@ -28,13 +29,13 @@ static void describe_loan(entry_t *entry, uint64_t word, snapshot_t *snapshot)
     report->in_transaction = PEEK(entry->session_state) & POOL_SESSION_IN_TRANSACTION;
 
     /* The text is the borrower's, and valid only while its call is. */
-    pthread_mutex_lock(&entry->call.lock);
+    call_lock(entry);
     if (entry->call.sql) {
         size_t length = strnlen(entry->call.sql, sizeof snapshot->sql - 1);
         *(char *)mempcpy(snapshot->sql, entry->call.sql, length) = '\0';
         report->sql = snapshot->sql;
     }
-    pthread_mutex_unlock(&entry->call.lock);
+    call_unlock(entry);
 }
 
 static void describe(entry_t *entry, snapshot_t *snapshot)
@@ -73,7 +74,7 @@ void control_connections(pool_t *pool, void (*visit)(void *arg, const connection
 static void take_away(pool_t *pool, entry_t *entry, uint64_t word)
 {
     entry->reason = CLOSE_ABORTED;
-    call_cut(pool, entry, POOL_DISCONNECTED);
+    stop_at_once(pool, entry, POOL_DISCONNECTED);
     bag_write_off(pool, entry, CLOSE_ABORTED);
     bag_uncount(pool, entry);
     if (is_on_loan(word) && PEEK(entry->lent_at) != NEVER)

@@ -8,6 +8,7 @@
 #include "queue.h"
 #include "session.h"
 #include "stats.h"
+#include "stop.h"
 #include "thread.h"
 #include "worker.h"
 
@@ -107,7 +108,7 @@ void connector_call_off(pool_t *pool, entry_t *entry)
 {
     pool->connects.under_way -= is_under_way(entry);
     bag_uncount(pool, entry);
-    call_cut(pool, entry, POOL_CANCELLED);
+    stop_at_once(pool, entry, POOL_CANCELLED);
 }
 
 void connector_note_failure(pool_t *pool, const pool_error_t *error)

@@ -19,14 +19,14 @@ static uint64_t advance_serial(cursor_t *cursor)
     return serial;
 }
 
-bool cursor_reserve(entry_t *entry)
+cursor_t *cursor_reserve(entry_t *entry)
 {
     if (!entry->spare_cursors)
         entry->spare_cursors = calloc(1, sizeof(cursor_t));
     return entry->spare_cursors;
 }
 
-pool_rows_t cursor_open(entry_t *entry, const pool_outcome_t *outcome, const char *stream_sql, unsigned cancels)
+pool_rows_t cursor_open(entry_t *entry, const pool_outcome_t *outcome, const char *stream_sql, unsigned stops)
 {
     cursor_t *cursor = entry->spare_cursors;
     entry->spare_cursors = cursor->next;
@@ -38,7 +38,7 @@ pool_rows_t cursor_open(entry_t *entry, const pool_outcome_t *outcome, const cha
     cursor->columns = outcome->result ? outcome->columns : 0;
     cursor->ended = !outcome->result;
     cursor->failed = false;
-    cursor->cancels = cancels;
+    cursor->stops = stops;
     if (stream_sql) {
         entry->loan.stream = cursor;
         cursor->sql = strndup(stream_sql, STREAM_SQL_KEPT);
@@ -77,7 +77,8 @@ static bool finish(cursor_t *cursor, int64_t deadline, kept_error_t *kept)
     bool was_in_transaction = PEEK(entry->session_state) & POOL_SESSION_IN_TRANSACTION;
     if (draining)
         deadline = earlier(deadline, call_upkeep_deadline(PEEK(entry->pool)));
-    if (!call_begin(entry, draining ? CALL_DRAIN : CALL_UPKEEP, deadline, cursor->sql))
+    if (!(draining ? call_begin_drain(entry, deadline, cursor->sql)
+                   : call_begin(entry, CALL_UPKEEP, deadline, cursor->sql)))
         return false;
     pool_error_t error;
     pool_status_t status = entry->driver->finish(cursor->result, &error);
@@ -100,6 +101,7 @@ void cursor_close(cursor_t *cursor, int64_t deadline, kept_error_t *error)
     if (!cursor->result || finish(cursor, deadline, error))
         make_spare(cursor);
     cursor->row = NULL;
+    cursor->fetched_ahead = false;
     if (cursor->scraps)
         cursor_free_scraps(cursor);
     if (cursor->error.status != POOL_OK)

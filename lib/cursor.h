@@ -19,19 +19,21 @@ struct libpool_cursor {
     cursor_t *next;
     pool_result_t *result;   /* NULL if the statement had no columns */
     const pool_value_t *row; /* NULL before the first and after the last */
+    const pool_value_t *first_row;
     int columns;
-    bool ended;       /* the driver has no more */
-    bool failed;      /* a fetch failed or was stopped */
-    unsigned cancels; /* the entry's count when it opened */
+    bool fetched_ahead; /* the query's own call fetched `first_row`, which has yet to be read */
+    bool ended;         /* the driver has no more */
+    bool failed;        /* a fetch failed or was stopped */
+    unsigned stops;     /* the entry's count when it opened */
     kept_error_t error;
     scrap_t *scraps;
     char *sql; /* of a stream, for operators; may be NULL */
 };
 
-/* Makes sure that cursor_open() has one to take. */
-bool cursor_reserve(entry_t *entry);
+/* Returns the one that cursor_open() will take, or NULL if out of memory. */
+cursor_t *cursor_reserve(entry_t *entry);
 /* `stream_sql` is NULL unless it is a stream. */
-pool_rows_t cursor_open(entry_t *entry, const pool_outcome_t *outcome, const char *stream_sql, unsigned cancels);
+pool_rows_t cursor_open(entry_t *entry, const pool_outcome_t *outcome, const char *stream_sql, unsigned stops);
 void cursor_free_scraps(cursor_t *cursor);
 /* A failure of the driver's goes to `error`, if that is not NULL. */
 void cursor_close(cursor_t *cursor, int64_t deadline, kept_error_t *error);

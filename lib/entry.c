@@ -16,7 +16,7 @@ static entry_t *allocate(void)
     entry_t *entry = aligned_alloc(_Alignof(entry_t), sizeof *entry);
     if (!entry)
         return NULL;
-    *entry = (entry_t){.lent_at = NEVER, .call = {.lock = PTHREAD_MUTEX_INITIALIZER, .deadline = NEVER}};
+    *entry = (entry_t){.lent_at = NEVER, .call = {.deadline = NEVER}};
     pthread_mutex_lock(&leaf_lock);
     entry->older = PEEK(newest);
     /* Ordered before the entry's first deadline, so that the watchdog's scan includes it. */

@@ -11,6 +11,7 @@
 #define LIBPOOL_ENTRY_H
 
 #include "control.h"
+#include "latch.h"
 #include "settings.h"
 #include "tick.h"
 
@@ -48,7 +49,7 @@ typedef enum {
 
 /* The driver call under way; see call.h. */
 typedef struct {
-    pthread_mutex_t lock;     /* guards the rest, so that no stop can hit a later call or a freed session */
+    latch_t lock;             /* guards the rest, so that no stop can hit a later call or a freed session */
     _Atomic int64_t deadline; /* the watchdog looks without the lock first */
     int64_t last_moment;      /* of a drain */
     int64_t pool_timeout_ms;  /* of a statement: the query_timeout that it runs under, or -1 if the loan has its own */
@@ -101,7 +102,7 @@ struct libpool_entry {
     loan_t loan;
 
     call_t call;
-    atomic_uint cancels; /* calls of pool_cancel(), so that open rows notice one between fetches */
+    atomic_uint stops;   /* cancels and cuts, so that open rows notice one between fetches; rises under call.lock */
     atomic_bool suspect; /* a sibling died: validate before the next loan */
 
     /* Set while opening, then constant. */

@@ -20,6 +20,7 @@ libpool_la_SOURCES = \
 	lib/error.c lib/error.h \
 	lib/events.c lib/events.h \
 	lib/housekeeper.c lib/housekeeper.h \
+	lib/latch.c lib/latch.h \
 	lib/loader.c lib/loader.h \
 	lib/loan.h \
 	lib/log.c lib/log.h \
@@ -40,6 +41,7 @@ libpool_la_SOURCES = \
 	lib/statement.c lib/statement.h \
 	lib/stats.c lib/stats.h \
 	lib/steer.c lib/steer.h \
+	lib/stop.c lib/stop.h \
 	lib/switchover.c \
 	lib/thread.c lib/thread.h \
 	lib/tick.c lib/tick.h \

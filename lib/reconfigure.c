@@ -1,11 +1,11 @@
 /* Reading and changing the options of a running pool. */
 #include "bag.h"
-#include "call.h"
 #include "connector.h"
 #include "events.h"
 #include "housekeeper.h"
 #include "queue.h"
 #include "steer.h"
+#include "stop.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -59,7 +59,7 @@ settings_t *steer_apply(pool_t *pool, settings_t *settings, bool evict, const ch
         bag_evict_all(pool, CLOSE_EVICTED, &closed, &marked);
     if (settings_differ(old, settings, OPTION_QUERY_TIMEOUT))
         FOR_EACH_ENTRY (entry, pool)
-            call_follow_timeout(pool, entry);
+            stop_follow_timeout(pool, entry);
     connector_forgive(pool);
     queue_review(pool);
     bag_settle(pool);

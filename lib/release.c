@@ -10,7 +10,6 @@
 #include <inttypes.h>
 
 #define UNSETTLED (POOL_SESSION_IN_TRANSACTION | POOL_SESSION_UNFINISHED | POOL_SESSION_UNDONE)
-#define UNUSABLE (POOL_SESSION_BROKEN | POOL_SESSION_DEMOTED)
 
 pool_status_t loan_fail_ended(void)
 {
@@ -50,7 +49,7 @@ static bool needs_reset(const pool_t *pool, const entry_t *entry)
 static bool needs_cleaning(const pool_t *pool, const entry_t *entry)
 {
     return entry->open_cursors || entry->loan.exposed || entry->loan.doom.status != POOL_OK ||
-           (PEEK(entry->session_state) & (UNSETTLED | UNUSABLE)) || needs_reset(pool, entry);
+           (PEEK(entry->session_state) & (UNSETTLED | SESSION_UNUSABLE)) || needs_reset(pool, entry);
 }
 
 static void forget_loan(entry_t *entry)
@@ -76,7 +75,7 @@ static bool clean(pool_t *pool, entry_t *entry, bool keep, close_reason_t *reaso
     int64_t deadline = call_upkeep_deadline(pool);
     cursors_close_all(entry, deadline);
     bool usable =
-        roll_back(entry, deadline) && !(PEEK(entry->session_state) & (UNUSABLE | POOL_SESSION_IN_TRANSACTION));
+        roll_back(entry, deadline) && !(PEEK(entry->session_state) & (SESSION_UNUSABLE | POOL_SESSION_IN_TRANSACTION));
     bool restored = usable && keep && (!needs_reset(pool, entry) || session_reset(entry, deadline));
     if (keep)
         *reason = PEEK(entry->session_state) & POOL_SESSION_BROKEN ? CLOSE_BROKEN : CLOSE_DIRTY;

@@ -29,15 +29,15 @@ __attribute__((cold)) static void keep_failure(cursor_t *cursor)
     error_keep(&cursor->error, &error);
 }
 
-static pool_status_t fetch(cursor_t *cursor)
+__attribute__((noinline)) static pool_status_t fetch(cursor_t *cursor)
 {
     entry_t *entry = cursor->entry;
     statement_t statement;
     pool_status_t status = statement_begin(&statement, entry, cursor->sql);
     if (status != POOL_OK)
         return status;
-    /* Within the call, so that a cancel either is counted by now or stops it. */
-    if (PEEK(entry->cancels) != cursor->cancels)
+    /* Within the call, so that a cancel either is counted by now or stops it. After a cut, no call begins. */
+    if (PEEK(entry->stops) != cursor->stops)
         status = error_fill(&statement.error, POOL_CANCELLED, "HY008", 0, "the query was cancelled by pool_cancel");
     else {
         status = entry->driver->next(cursor->result, &cursor->row, &statement.error);
@@ -51,6 +51,12 @@ bool pool_rows_next(pool_rows_t rows)
     cursor_t *cursor = cursor_of(rows);
     if (!cursor)
         return false;
+    if (cursor->fetched_ahead && PEEK(cursor->entry->stops) == cursor->stops) {
+        cursor->fetched_ahead = false;
+        cursor->row = cursor->first_row;
+        cursor->ended = !cursor->row;
+        return cursor->row;
+    }
     if (cursor->scraps)
         cursor_free_scraps(cursor);
     cursor->row = NULL;

@@ -158,7 +158,7 @@ bool session_validate(entry_t *entry, int64_t deadline)
     }
     settings_drop(settings);
     POKE(entry->pinged_at, clock_coarse());
-    return valid && !(PEEK(entry->session_state) & (POOL_SESSION_BROKEN | POOL_SESSION_DEMOTED));
+    return valid && !(PEEK(entry->session_state) & SESSION_UNUSABLE);
 }
 
 void session_drop_data(entry_t *entry)

@@ -20,7 +20,7 @@ static pool_status_t check_args(pool_args_t args)
     return POOL_OK;
 }
 
-static pool_status_t begin(statement_t *statement, entry_t *entry, const char *sql, pool_outcome_t *outcome)
+static inline pool_status_t begin(statement_t *statement, entry_t *entry, const char *sql, pool_outcome_t *outcome)
 {
     if (!sql)
         return fail(POOL_MISUSE, "the SQL is NULL");
@@ -33,7 +33,7 @@ static pool_status_t begin(statement_t *statement, entry_t *entry, const char *s
     return POOL_OK;
 }
 
-static pool_status_t end(statement_t *statement, pool_status_t status, const pool_outcome_t *outcome)
+static inline pool_status_t end(statement_t *statement, pool_status_t status, const pool_outcome_t *outcome)
 {
     loan_t *loan = &statement->entry->loan;
     if (outcome->changes != NO_WRITE)
@@ -42,8 +42,9 @@ static pool_status_t end(statement_t *statement, pool_status_t status, const poo
     return statement_end(statement, status);
 }
 
-static pool_status_t execute(entry_t *entry, const char *sql, pool_args_t args, pool_fetch_t fetch,
-                             pool_outcome_t *outcome)
+/* `cursor` is the one that will have the rows, if any are wanted. */
+static inline pool_status_t execute(entry_t *entry, const char *sql, pool_args_t args, pool_fetch_t fetch,
+                                    pool_outcome_t *outcome, cursor_t *cursor)
 {
     statement_t statement;
     pool_status_t status = check_args(args);
@@ -59,6 +60,11 @@ static pool_status_t execute(entry_t *entry, const char *sql, pool_args_t args, 
         .fetch = fetch,
     };
     status = entry->driver->execute(entry->session, &request, outcome, &statement.error);
+    /* Many queries have one row, and so are spared a second call. A write must not fail over its rows. */
+    if (fetch == POOL_FETCH_ROWS && status == POOL_OK && outcome->result && outcome->changes == NO_WRITE) {
+        status = entry->driver->next(outcome->result, &cursor->first_row, &statement.error);
+        cursor->fetched_ahead = true;
+    }
     /* A write that has committed must not be reported as stopped. In a transaction, it can still be undone. */
     statement.took_effect = outcome->changes > 0 && !statement.was_in_transaction;
     return end(&statement, status, outcome);
@@ -73,18 +79,19 @@ static pool_status_t query(pool_conn_t conn, const char *sql, pool_args_t args, 
     if (!entry)
         return POOL_MISUSE;
     /* Before the statement, which must not run if its rows cannot be returned. */
-    if (!cursor_reserve(entry))
+    cursor_t *cursor = cursor_reserve(entry);
+    if (!cursor)
         return fail_no_memory();
 
-    unsigned cancels = PEEK(entry->cancels);
+    unsigned stops = PEEK(entry->stops);
     pool_outcome_t outcome;
     outcome.result = NULL;
-    pool_status_t status = execute(entry, sql, args, fetch, &outcome);
+    pool_status_t status = execute(entry, sql, args, fetch, &outcome, cursor);
     if (status == POOL_OK)
         *rows = cursor_open(entry, &outcome, fetch == POOL_FETCH_STREAM ? sql : NULL,
-                            outcome.changes > 0 ? PEEK(entry->cancels) : cancels);
+                            outcome.changes > 0 ? PEEK(entry->stops) : stops);
     else if (outcome.result)
-        cursor_close(cursor_open(entry, &outcome, NULL, cancels).cursor, call_upkeep_deadline(PEEK(entry->pool)), NULL);
+        cursor_close(cursor_open(entry, &outcome, NULL, stops).cursor, call_upkeep_deadline(PEEK(entry->pool)), NULL);
     return status;
 }
 
@@ -92,7 +99,7 @@ pool_status_t pool_exec(pool_conn_t conn, const char *sql, pool_args_t args)
 {
     entry_t *entry = loan_use(conn);
     pool_outcome_t outcome;
-    return entry ? execute(entry, sql, args, POOL_FETCH_NONE, &outcome) : POOL_MISUSE;
+    return entry ? execute(entry, sql, args, POOL_FETCH_NONE, &outcome, NULL) : POOL_MISUSE;
 }
 
 pool_status_t pool_query(pool_conn_t conn, const char *sql, pool_args_t args, pool_rows_t *rows)

@@ -1,8 +1,5 @@
-/* The frame around each driver call that a borrower makes. */
+/* What a borrower is told when a driver call cannot be made, fails, or is stopped. */
 #include "statement.h"
-
-#include "call.h"
-#include "loan.h"
 
 #include <inttypes.h>
 
@@ -15,47 +12,12 @@ pool_status_t statement_fail_lost(const entry_t *entry)
     return error_raise(&error);
 }
 
-pool_status_t statement_check(const entry_t *entry)
-{
-    if (entry->loan.doom.status != POOL_OK)
-        return error_replay(&entry->loan.doom);
-    if (PEEK(entry->session_state) & POOL_SESSION_BROKEN)
-        return statement_fail_lost(entry);
-    if (entry->loan.stream)
-        return fail(POOL_MISUSE, "the connection is streaming rows; close them first");
-    return POOL_OK;
-}
-
-pool_status_t statement_begin(statement_t *statement, entry_t *entry, const char *sql)
-{
-    if (!call_begin_statement(entry, sql))
-        return statement_fail_lost(entry);
-    unsigned state = entry->loan.exposed ? entry->driver->state(entry->session) : PEEK(entry->session_state);
-    statement->entry = entry;
-    statement->was_in_transaction = state & POOL_SESSION_IN_TRANSACTION;
-    statement->was_undone = state & POOL_SESSION_UNDONE;
-    statement->took_effect = false;
-    statement->error.status = POOL_OK;
-    return POOL_OK;
-}
-
 pool_status_t statement_doom(entry_t *entry, const char *when)
 {
     pool_error_t error;
     error_fill(&error, POOL_BUSY, "40001", 0, "the database rolled the transaction back %s; call pool_rollback", when);
     error_keep(&entry->loan.doom, &error);
     return error_raise(&error);
-}
-
-pool_status_t statement_start(statement_t *statement, entry_t *entry, const char *sql)
-{
-    pool_status_t status = statement_check(entry);
-    if (status == POOL_OK)
-        status = statement_begin(statement, entry, sql);
-    if (status != POOL_OK || !statement->was_undone)
-        return status;
-    call_end(entry);
-    return statement_doom(entry, "during a native call");
 }
 
 static pool_status_t explain_stop(statement_t *statement, pool_status_t stop)
@@ -72,7 +34,7 @@ static pool_status_t explain_stop(statement_t *statement, pool_status_t stop)
                       statement->entry->number);
 }
 
-__attribute__((cold)) static pool_status_t handle_failure(statement_t *statement, pool_status_t status, unsigned state)
+static pool_status_t handle_failure(statement_t *statement, pool_status_t status, unsigned state)
 {
     if (statement->error.status == POOL_OK)
         error_fill(&statement->error, status, NULL, 0, "the %s driver failed without saying why",
@@ -90,17 +52,11 @@ __attribute__((cold)) static pool_status_t handle_failure(statement_t *statement
     return error_raise(&statement->error);
 }
 
-pool_status_t statement_end(statement_t *statement, pool_status_t status)
+pool_status_t statement_end_in_trouble(statement_t *statement, pool_status_t status, pool_status_t stop)
 {
-    entry_t *entry = statement->entry;
-    pool_status_t stop = call_end(entry);
     /* Even a statement that succeeded may have been cut short: SLEEP() just returns early. */
     if (stop != POOL_OK && !(status == POOL_OK && statement->took_effect) && status != POOL_COMMIT_UNKNOWN)
         status = explain_stop(statement, stop);
-
-    unsigned state = PEEK(entry->session_state);
-    if (entry->loan.begun && ((state & POOL_SESSION_COMMITTED) || (status == POOL_OK && statement->was_in_transaction &&
-                                                                   !(state & POOL_SESSION_IN_TRANSACTION))))
-        entry->loan.committed = true;
-    return status == POOL_OK ? POOL_OK : handle_failure(statement, status, state);
+    statement_note_commit(statement, status);
+    return status == POOL_OK ? POOL_OK : handle_failure(statement, status, PEEK(statement->entry->session_state));
 }

@@ -4,9 +4,9 @@
  * thread wakes about twice per timeout, however many statements run. */
 #include "watchdog.h"
 
-#include "call.h"
 #include "process.h"
 #include "registry.h"
+#include "stop.h"
 #include "thread.h"
 
 /* Under watchdog_lock. */
@@ -53,7 +53,7 @@ static void scan(int64_t now)
     for (entry_t *entry = entry_newest(); entry; entry = entry->older) {
         int64_t deadline = atomic_load(&entry->call.deadline);
         if (deadline <= now)
-            call_expire(entry);
+            stop_overdue(entry);
         else
             bring_forward(deadline);
     }

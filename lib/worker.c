@@ -6,6 +6,7 @@
 #include "connector.h"
 #include "housekeeper.h"
 #include "session.h"
+#include "stop.h"
 #include "thread.h"
 #include "watchdog.h"
 
@@ -72,7 +73,7 @@ static void run_errands(pool_t *pool, entry_queue_t *queue)
         core_lock(pool);
 
         if (errand == ERRAND_CANCEL)
-            call_cancel_done(pool, entry, succeeded);
+            stop_cancel_done(pool, entry, succeeded);
         else if (errand == ERRAND_CLOSE)
             bag_remove(pool, entry);
         else if (errand == ERRAND_PING && succeeded) {
