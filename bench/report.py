@@ -156,6 +156,19 @@ def panels(results: Results) -> list[Panel]:
     return made
 
 
+def at_rest(options: argparse.Namespace) -> str:
+    rest = measure([str(options.programs / "rest"), f"fake:rest?driver_dir={options.programs}"])
+    return (f"At rest: {rest['wake_ups']} wake-ups in 10 s, {rest['connection_bytes']} bytes a connection, "
+            f"{rest['pool_bytes'] / 1024:.0f} KiB an empty pool.")
+
+
+def switchover(options: argparse.Namespace) -> str:
+    moved = measure([str(options.programs / "switchover"), options.mysql, options.spare])
+    return (f"Switchover, {moved['moves']} times under {moved['threads']} threads: a pause of "
+            f"{moved['median_us'] / 1e3:.0f} ms, {moved['worst_us'] / 1e3:.0f} ms at worst; "
+            f"{moved['failures']} transactions failed.")
+
+
 def processor() -> str:
     lines = Path("/proc/cpuinfo").read_text().splitlines()
     return next((line.partition(": ")[2] for line in lines if line.startswith("model name")), platform.machine())
@@ -170,10 +183,12 @@ def main() -> None:
     parser.add_argument("--programs", type=Path, required=True, help=argparse.SUPPRESS)
     parser.add_argument("--sqlite", required=True, help=argparse.SUPPRESS)
     parser.add_argument("--mysql", required=True, help=argparse.SUPPRESS)
+    parser.add_argument("--spare", required=True, help=argparse.SUPPRESS)
     options = parser.parse_args()
 
     rows = [row for row in ratios() if options.only in title(row.load)]
-    if options.rounds < 1 or not (rows or options.only == "at rest"):
+    extras = [extra for name, extra in (("at rest", at_rest), ("switchover", switchover)) if options.only in name]
+    if options.rounds < 1 or not (rows or extras):
         parser.error("nothing to run")
     results = race(rows, options)
     print(f"{processor()}, {os.cpu_count()} cores; medians of {options.rounds} rounds of {options.seconds:g} s\n")
@@ -181,11 +196,9 @@ def main() -> None:
     print("|---|---|--:|---|--:|---|---|")
     for row in rows:
         print(table_row(row, results))
+    for extra in extras:
+        print(f"\n{extra(options)}")
 
-    if options.only in "at rest":
-        rest = measure([str(options.programs / "rest"), f"fake:rest?driver_dir={options.programs}"])
-        print(f"\nAt rest: {rest['wake_ups']} wake-ups in 10 s, {rest['connection_bytes']} bytes a connection, "
-              f"{rest['pool_bytes'] / 1024:.0f} KiB an empty pool.")
     chart = options.chart or options.programs.parent / "race.svg"
     chart.write_text(draw(panels(results)), encoding="utf-8")
     print(f"The chart is in {chart}", file=sys.stderr)

@@ -81,8 +81,7 @@ void cache_put(cache_t *cache, cache_item_t *item, size_t capacity)
 
 void cache_trim(cache_t *cache, size_t capacity)
 {
-    while (cache->count > capacity) {
-        cache_item_t *oldest = cache->oldest;
+    for (cache_item_t *oldest; cache->count > capacity && (oldest = cache->oldest);) {
         unlink_item(cache, oldest);
         cache->drop(oldest);
     }

@@ -32,8 +32,10 @@ static inline pool_status_t statement_check(const entry_t *entry)
 
 static inline pool_status_t statement_begin(statement_t *statement, entry_t *entry, const char *sql)
 {
-    if (!call_begin_statement(entry, sql))
-        return statement_fail_lost(entry);
+    if (!call_begin_statement(entry, sql)) {
+        statement_fail_lost(entry);
+        return POOL_DISCONNECTED;
+    }
     unsigned state = entry->loan.exposed ? entry->driver->state(entry->session) : PEEK(entry->session_state);
     statement->entry = entry;
     statement->was_in_transaction = state & POOL_SESSION_IN_TRANSACTION;

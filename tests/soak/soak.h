@@ -26,7 +26,7 @@ __attribute__((format(printf, 1, 2))) _Noreturn void fail(const char *format, ..
 
 /* Each of these runs until soak->end_ms, and prints what it did. */
 void break_server(const soak_t *soak);
-void *steer_pool(void *soak);
+void *steer_pool(void *arg);
 
 void stalls_start(void);
 void stalls_stop(void);
