@@ -192,8 +192,9 @@ def main() -> None:
         parser.error("nothing to run")
     results = race(rows, options)
     print(f"{processor()}, {os.cpu_count()} cores; medians of {options.rounds} rounds of {options.seconds:g} s\n")
-    print("| workload, threads/connections | figure | libpool | against | theirs | libpool is better by | target |")
-    print("|---|---|--:|---|--:|---|---|")
+    if rows:
+        print("| workload, threads/connections | figure | libpool | against | theirs | libpool is better by | target |")
+        print("|---|---|--:|---|--:|---|---|")
     for row in rows:
         print(table_row(row, results))
     for extra in extras:

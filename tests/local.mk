@@ -11,7 +11,7 @@ check_LTLIBRARIES += tests/libsupport.la
 tests_libsupport_la_SOURCES = \
 	tests/support/relay.c tests/support/relay.h \
 	tests/support/server.c tests/support/server.h \
-	tests/support/support.c tests/support/support.h
+	tests/support/support.c tests/support/support.h tests/support/threads.c
 tests_libsupport_la_CPPFLAGS = $(test_cppflags)
 tests_libsupport_la_CFLAGS = $(test_cflags)
 

@@ -143,7 +143,7 @@ Test(guest, a_child_drops_the_parents_socket_and_may_start_its_own)
     assert_ok(pool_admin_start(NULL, &admin));
     int fd = dial(pool_admin_path(admin));
     assert_answers(fd);
-    pid_t child = fork();
+    pid_t child = safe_fork();
     if (child == 0)
         _exit(live_as_child(admin, descriptors + 1));
     int status = exit_status_of(child);
@@ -168,14 +168,13 @@ static void *keep_asking(void *path)
 
 Test(guest, a_fork_under_load_leaves_no_lock_held)
 {
-#ifdef __SANITIZE_ADDRESS__
-    cr_log_info("AddressSanitizer's allocator is not safe across a fork under load, so the parent rests");
-    forks_done = true;
-#endif
+    forks_done = !allocator_survives_fork();
+    if (forks_done)
+        cr_log_info("AddressSanitizer's allocator is not safe across a fork under load, so the parent rests");
     pthread_t thread;
     cr_assert_eq(pthread_create(&thread, NULL, keep_asking, (void *)start_admin()), 0);
     for (int round = 0; round < 50; round++) {
-        pid_t child = fork();
+        pid_t child = safe_fork();
         if (child == 0) {
             alarm(15);
             pool_admin_t *own;

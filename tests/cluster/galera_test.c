@@ -9,7 +9,7 @@
 
 enum { NODES = 3 };
 
-TestSuite(galera, .timeout = 300);
+TestSuite(galera, .timeout = 180);
 
 /* Above the ports of scripts/server, and below those that the kernel gives to clients. */
 static unsigned free_port(void)

@@ -50,7 +50,7 @@ static int exit_status_of_a_child(void)
 {
     plugin->table.abandon = exit_on_abandon;
     pool_t *pool = open_pool("variant:", NULL);
-    pid_t child = fork();
+    pid_t child = safe_fork();
     if (child == 0)
         _exit(0);
     int status;
@@ -133,7 +133,7 @@ Test(loader, refuses_a_choice_without_choices)
 static void assert_required(const char *slot, void *member)
 {
     char *why = format("variant.so lacks the required slot \"%s\"", slot);
-    pid_t child = fork();
+    pid_t child = safe_fork();
     if (child == 0) {
         *(void **)member = NULL;
         pool_t *pool;

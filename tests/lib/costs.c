@@ -85,7 +85,7 @@ static bool borrow_twice(void)
 Test(costs, an_uncontended_loan_takes_no_lock_allocation_or_system_call)
 {
     open_fake("maximum_pool_size", "2", "alive_bypass_window", "1h");
-    pid_t child = fork();
+    pid_t child = safe_fork();
     if (child == 0) {
         bool worked = borrow_twice();
         locks = 0;

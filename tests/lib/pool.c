@@ -100,7 +100,7 @@ Test(pool, log_lines_hold_no_control_character_or_password)
 Test(pool, its_threads_take_no_signal)
 {
     /* In a child, which has none of the test runner's threads. */
-    pid_t child = fork();
+    pid_t child = safe_fork();
     if (child == 0) {
         pool_config_t *config = make_config("url", "fake:x", "driver_dir", FAKE_DRIVER_DIR, NULL);
         pool_status_t status = pool_open(config, &pool);
@@ -144,7 +144,7 @@ Test(pool, a_forked_child_starts_afresh_and_the_parent_goes_on)
     assert_ok(pool_query(held, "id", POOL_NO_ARGS, &rows));
     assert_ok(pool_suspend(pool));
 
-    pid_t child = fork();
+    pid_t child = safe_fork();
     if (child == 0)
         live_as_child(held, rows);
     int status;

@@ -188,7 +188,7 @@ TestOnBoth(host, a_child_leaves_the_parents_sessions_alone)
     int64_t ids[] = {session_id(lent), session_id(idle)};
     assert_ok(pool_release(idle));
     assert_ok(pool_script(lent, "CREATE TABLE t (n INT); BEGIN; INSERT INTO t VALUES (1)"));
-    pid_t child = fork();
+    pid_t child = safe_fork();
     if (child == 0)
         _exit(child_works(pool, url_port(url), ids) ? 0 : 1);
     int status;

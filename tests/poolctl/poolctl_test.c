@@ -202,7 +202,7 @@ Test(poolctl, top_fits_a_narrow_terminal_and_gives_it_back)
 
 static pid_t start_worker(void)
 {
-    pid_t pid = fork();
+    pid_t pid = safe_fork();
     cr_assert_geq(pid, 0);
     if (pid)
         return pid;

@@ -64,17 +64,6 @@ void job_start(job_t *job, pool_conn_t conn, const char *sql)
     wait_until(job->tid != 0);
 }
 
-bool thread_is_asleep(int tid)
-{
-    char line[256] = "";
-    FILE *stat = fopen(format("/proc/self/task/%d/stat", tid), "re");
-    if (!stat)
-        return false;
-    bool asleep = fgets(line, sizeof line, stat) && strstr(line, ") S ");
-    fclose(stat);
-    return asleep;
-}
-
 void job_start_blocked(job_t *job, pool_conn_t conn, const char *sql)
 {
     job_start(job, conn, sql);

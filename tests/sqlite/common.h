@@ -20,8 +20,6 @@ int64_t ask(pool_t *pool, const char *sql);
 /* A handle on the test's file that no pool knows of, after running `sql` on it. */
 sqlite3 *outsider(const char *sql);
 
-bool thread_is_asleep(int tid);
-
 /* One pool_script() on a thread of its own. */
 typedef struct {
     pool_conn_t conn;

@@ -1,8 +1,6 @@
 /* After fork(), a child either works safely or is told why it cannot. */
 #include "common.h"
 
-#include <dirent.h>
-#include <dlfcn.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
@@ -19,33 +17,6 @@ TestSuite(forks, .timeout = 120);
             _exit(1);                                                                      \
         }                                                                                  \
     } while (0)
-
-/* Unlike libc, AddressSanitizer can leave a child with its allocator locked by another thread. */
-static bool allocator_survives_fork(void)
-{
-    return !dlsym(RTLD_DEFAULT, "__asan_init");
-}
-
-static bool others_are_asleep(void)
-{
-    DIR *tasks = opendir("/proc/self/task");
-    if (!tasks)
-        return false;
-    bool asleep = true;
-    for (struct dirent *task; (task = readdir(tasks));) {
-        int tid = (int)strtol(task->d_name, NULL, 10);
-        asleep &= tid == 0 || tid == gettid() || thread_is_asleep(tid);
-    }
-    closedir(tasks);
-    return asleep;
-}
-
-static pid_t safe_fork(void)
-{
-    int seen = 0;
-    wait_until(allocator_survives_fork() || (seen = others_are_asleep() ? seen + 1 : 0) == 3);
-    return fork();
-}
 
 static void assert_child_passed(pid_t child)
 {

@@ -57,6 +57,12 @@ const char *scratch_dir(void);
 /* Writes scratch_dir()/name and returns that path. */
 const char *write_file(const char *name, const char *content);
 
+bool thread_is_asleep(int tid);
+/* Unlike libc, AddressSanitizer can leave a child with its allocator locked by another thread. */
+bool allocator_survives_fork(void);
+/* For a child that allocates. If the allocator needs it, waits until every other thread sleeps. */
+pid_t safe_fork(void);
+
 /* One pool_acquire_within() on a thread of its own. */
 typedef struct {
     pool_t *pool;
