@@ -95,7 +95,8 @@ static bool finish(cursor_t *cursor, int64_t deadline, kept_error_t *kept)
     return true;
 }
 
-void cursor_close(cursor_t *cursor, int64_t deadline, kept_error_t *error)
+/* Flattened for the same reason as pool_query(). */
+__attribute__((flatten)) void cursor_close(cursor_t *cursor, int64_t deadline, kept_error_t *error)
 {
     advance_serial(cursor);
     if (!cursor->result || finish(cursor, deadline, error))

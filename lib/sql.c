@@ -102,7 +102,9 @@ pool_status_t pool_exec(pool_conn_t conn, const char *sql, pool_args_t args)
     return entry ? execute(entry, sql, args, POOL_FETCH_NONE, &outcome, NULL) : POOL_MISUSE;
 }
 
-pool_status_t pool_query(pool_conn_t conn, const char *sql, pool_args_t args, pool_rows_t *rows)
+/* Flattened: after a system call, the processor may mispredict the return from every open frame. */
+__attribute__((flatten)) pool_status_t pool_query(pool_conn_t conn, const char *sql, pool_args_t args,
+                                                  pool_rows_t *rows)
 {
     return query(conn, sql, args, POOL_FETCH_ROWS, rows);
 }
