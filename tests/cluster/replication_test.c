@@ -21,6 +21,16 @@ static void start_pair(node_t *primary, node_t *replica)
     catch_up(replica, primary);
 }
 
+/* It waits for running writes and holds up new ones. If a running one needs a row of a transaction
+ * that is held up, the server sees no deadlock, and all stall for innodb_lock_wait_timeout. */
+static void demote_under_load(const node_t *primary)
+{
+    node_run(primary, "SET lock_wait_timeout = 1");
+    pool_status_t status;
+    wait_until((status = pool_script(primary->admin, "SET GLOBAL read_only = ON")) != POOL_BUSY);
+    assert_ok(status);
+}
+
 static void promote(const node_t *replica)
 {
     node_run(replica, "STOP SLAVE; RESET SLAVE ALL; SET GLOBAL read_only = OFF");
@@ -56,7 +66,7 @@ Test(replication, the_pool_follows_a_demotion_unprompted)
     start_pair(&primary, &replica);
     service_t service = service_start(format("%s,%s", node_host(&replica), node_host(&primary)));
 
-    node_run(&primary, "SET GLOBAL read_only = ON");
+    demote_under_load(&primary);
     catch_up(&replica, &primary);
     promote(&replica);
 
