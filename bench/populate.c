@@ -1,8 +1,7 @@
 /* Creates the table that the workloads use. Usage: populate URL */
-#include <pool.h>
-#include <stdio.h>
+#include "common.h"
 
-enum { ROWS = 10000 };
+#include <stdio.h>
 
 static pool_status_t fill(pool_conn_t conn, void *unused)
 {

@@ -13,27 +13,19 @@
 #ifndef BENCH_RACE_H
 #define BENCH_RACE_H
 
+#include "common.h"
+
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 #include <unistd.h>
-
-#define READ_SQL "SELECT name, hits FROM item WHERE id = ?"
-#define WRITE_SQL "UPDATE item SET hits = hits + 1 WHERE id = ?"
 
 static void *start(const char *url, int connections);
 static inline lease_t take(void *);
 static inline void give(void *, lease_t);
-
-static _Noreturn void die(const char *why)
-{
-    fprintf(stderr, "race: %s\n", why);
-    exit(1);
-}
 
 /* These return whether they succeeded. */
 #ifdef CAN_READ
@@ -47,7 +39,7 @@ static bool write_row(lease_t lease, int id);
 #define write_row(lease, id) ((void)(id), die("this contender cannot write"), false)
 #endif
 
-enum { ROWS = 10000, MOST_SAMPLES = 1 << 23, WARM_UP_US = 300000, HOLD_US = 200 };
+enum { MOST_SAMPLES = 1 << 23, WARM_UP_US = 300000, HOLD_US = 200 };
 
 static enum { WARMING, COUNTING, DONE } _Atomic phase;
 static char workload;
@@ -55,13 +47,6 @@ static void *pools[2];
 static pthread_barrier_t starting_line;
 static float samples[MOST_SAMPLES];
 static atomic_long sample_count, total_done, total_failed;
-
-static double seconds_on(clockid_t clock)
-{
-    struct timespec time;
-    clock_gettime(clock, &time);
-    return (double)time.tv_sec + (double)time.tv_nsec / 1e9;
-}
 
 static void sample(double since)
 {
@@ -107,11 +92,6 @@ static void *work(void *arg)
     return NULL;
 }
 
-static int by_value(const void *a, const void *b)
-{
-    return (*(const float *)a > *(const float *)b) - (*(const float *)a < *(const float *)b);
-}
-
 int main(int argc, char **argv)
 {
     if (argc != 6)
@@ -142,7 +122,7 @@ int main(int argc, char **argv)
         pthread_join(ids[i], NULL);
 
     size_t count = sample_count < MOST_SAMPLES ? (size_t)sample_count : MOST_SAMPLES;
-    qsort(samples, count, sizeof *samples, by_value);
+    qsort(samples, count, sizeof *samples, compare_floats);
     printf("{\"ops\":%.0f,\"failures\":%ld,\"cpu_ns\":%.2f,\"p99_ms\":%.3f,\"max_ms\":%.3f}\n",
            (double)total_done / wall, (long)total_failed, cpu * 1e9 / (double)(total_done ? total_done : 1),
            samples[count * 99 / 100], samples[count ? count - 1 : 0]);

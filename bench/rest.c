@@ -1,22 +1,14 @@
 /* What a pool costs while nothing happens, as a line of JSON. Usage: rest URL
  *
  * Memory is the heap in use, so with a driver that has no database it is the core's. */
+#include "common.h"
+
 #include <malloc.h>
-#include <pool.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
 enum { CONNECTIONS = 1000, POOLS = 20, WATCH_SECONDS = 10 };
-
-static void check(pool_status_t status)
-{
-    if (status == POOL_OK)
-        return;
-    fprintf(stderr, "rest: %s\n", pool_errmsg());
-    exit(1);
-}
 
 static long heap_in_use(void)
 {

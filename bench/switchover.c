@@ -1,47 +1,31 @@
 /* How long a switchover holds up a busy pool, as a line of JSON. Usage: switchover URL URL
  *
  * The pause is the longest wait of any borrow between the start of one move and the next. */
-#include <pool.h>
+#include "common.h"
+
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <time.h>
 #include <unistd.h>
 
-enum { THREADS = 16, MOVES = 21, ROWS = 10000, BETWEEN_MOVES_US = 300000, DRAIN_MS = 5000 };
+enum { THREADS = 16, MOVES = 21, BETWEEN_MOVES_US = 300000, DRAIN_MS = 5000 };
 
 static pool_t *pool;
 static atomic_long longest_wait_us, failures;
 
-static void check(pool_status_t status)
-{
-    if (status == POOL_OK)
-        return;
-    fprintf(stderr, "switchover: %s\n", pool_errmsg());
-    exit(1);
-}
-
-static long microseconds(void)
-{
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return time.tv_sec * 1000000 + time.tv_nsec / 1000;
-}
-
 static void *work(void *seed)
 {
     for (;;) {
-        long since = microseconds();
+        double since = seconds_on(CLOCK_MONOTONIC);
         POOL_AUTO pool_conn_t conn = POOL_CONN_INIT;
         pool_status_t status = pool_acquire(pool, &conn);
-        long wait = microseconds() - since;
+        long wait = (long)((seconds_on(CLOCK_MONOTONIC) - since) * 1e6);
         for (long longest = longest_wait_us; wait > longest;)
             atomic_compare_exchange_weak(&longest_wait_us, &longest, wait);
         int id = 1 + rand_r(seed) % ROWS;
-        failures += status || pool_begin(conn) ||
-                    pool_exec(conn, "UPDATE item SET hits = hits + 1 WHERE id = ?", POOL_ARGS(pool_int(id))) ||
-                    pool_commit(conn);
+        failures +=
+            status || pool_begin(conn) || pool_exec(conn, WRITE_SQL, POOL_ARGS(pool_int(id))) || pool_commit(conn);
     }
 }
 
@@ -54,11 +38,6 @@ static long move_to(const char *url)
     pool_config_free(changes);
     usleep(BETWEEN_MOVES_US);
     return longest_wait_us;
-}
-
-static int by_value(const void *a, const void *b)
-{
-    return (*(const long *)a > *(const long *)b) - (*(const long *)a < *(const long *)b);
 }
 
 int main(int argc, char **argv)
@@ -74,11 +53,11 @@ int main(int argc, char **argv)
     }
     usleep(BETWEEN_MOVES_US);
 
-    long pauses[MOVES];
+    float pauses[MOVES];
     for (int move = 0; move < MOVES; move++)
-        pauses[move] = move_to(urls[(move + 1) % 2]);
-    qsort(pauses, MOVES, sizeof *pauses, by_value);
-    printf("{\"moves\":%d,\"threads\":%d,\"median_us\":%ld,\"worst_us\":%ld,\"failures\":%ld}\n", MOVES, THREADS,
+        pauses[move] = (float)move_to(urls[(move + 1) % 2]);
+    qsort(pauses, MOVES, sizeof *pauses, compare_floats);
+    printf("{\"moves\":%d,\"threads\":%d,\"median_us\":%.0f,\"worst_us\":%.0f,\"failures\":%ld}\n", MOVES, THREADS,
            pauses[MOVES / 2], pauses[MOVES - 1], (long)failures);
     fflush(stdout);
     _exit(0);
