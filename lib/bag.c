@@ -1,7 +1,6 @@
 /* The bag: a pool's entries, and how they enter, circulate and leave. */
 #include "bag.h"
 
-#include "call.h"
 #include "connector.h"
 #include "events.h"
 #include "housekeeper.h"

@@ -1,6 +1,5 @@
 /* pool_acquire(): from the thread's own connection, through the scan and the queue, to a checked loan. */
 #include "bag.h"
-#include "call.h"
 #include "housekeeper.h"
 #include "loan.h"
 #include "queue.h"
