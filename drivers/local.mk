@@ -1,7 +1,7 @@
-driver_cppflags = $(AM_CPPFLAGS) -I$(top_srcdir)/drivers
+driver_cppflags = $(AM_CPPFLAGS) -I$(top_srcdir)/drivers/common
 driver_cflags = $(AM_CFLAGS) -fvisibility=hidden -fno-plt
 driver_ldflags = -module -avoid-version -shared -export-symbols-regex '^pool_driver_init$$'
-driver_shared = drivers/cache.c drivers/cache.h drivers/monotonic.h
+driver_shared = drivers/common/cache.c drivers/common/cache.h drivers/common/monotonic.h
 
 # Other schemes that a driver answers to, as LINK:DRIVER.
 driver_links =
