@@ -10,7 +10,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#define POOL_VERSION_NUMBER 100 /* major * 10000 + minor * 100 + patch */
+#define POOL_VERSION_NUMBER 200 /* major * 10000 + minor * 100 + patch */
 #define POOL_MUST_CHECK __attribute__((warn_unused_result))
 
 #ifdef __cplusplus
@@ -93,6 +93,15 @@ void pool_interrupt(pool_t *pool);
 void pool_shutdown(pool_t *pool);
 /* Shuts down and gives up `pool`. Connections still on loan work until they are released. */
 void pool_close(pool_t *pool);
+
+typedef enum {
+    POOL_ISOLATION_DEFAULT = 0,
+    POOL_ISOLATION_READ_UNCOMMITTED = 1,
+    POOL_ISOLATION_READ_COMMITTED = 2,
+    POOL_ISOLATION_REPEATABLE_READ = 3,
+    POOL_ISOLATION_SERIALIZABLE = 4,
+    POOL_ISOLATION_LIMIT_ = 0x7fffffff
+} pool_isolation_t;
 
 /* Borrowing. Wherever a function waits for a connection or a drain, a timeout of 0 does not wait. */
 

@@ -51,15 +51,6 @@ typedef struct {
     const char *const *choices; /* ends with NULL */
 } pool_parameter_t;
 
-typedef enum {
-    POOL_ISOLATION_DEFAULT = 0,
-    POOL_ISOLATION_READ_UNCOMMITTED = 1,
-    POOL_ISOLATION_READ_COMMITTED = 2,
-    POOL_ISOLATION_REPEATABLE_READ = 3,
-    POOL_ISOLATION_SERIALIZABLE = 4,
-    POOL_ISOLATION_LIMIT_ = 0x7fffffff
-} pool_isolation_t;
-
 /* Whatever the structs below point to lives only for the call. */
 
 typedef struct {
@@ -70,7 +61,11 @@ typedef struct {
     pool_isolation_t isolation;
     bool read_only;
     pool_target_t *previous; /* the target that this one may replace, or NULL */
+    uint64_t target_flags;
 } pool_target_spec_t;
+
+/* Bits of `target_flags`. */
+#define POOL_TARGET_REPLICA 0x01u /* a replica, whatever the parameters, which may be its primary's, say */
 
 typedef struct {
     size_t size;
@@ -109,7 +104,32 @@ typedef struct {
     int columns;
     int64_t changes; /* rows matched; set by a write only */
     int64_t last_insert_id;
+    uint64_t cache_misses; /* statements that had to be prepared; the driver adds to it */
+    uint64_t failed_row;   /* of a batch, counted from 1; stays 0 if the database does not tell */
 } pool_outcome_t;
+
+typedef struct {
+    size_t size;
+    const char *sql;            /* one statement, with ? for each column */
+    const pool_value_t *values; /* `rows` times `columns`, row by row */
+    size_t columns;
+    size_t rows; /* at least 1 */
+    size_t cache_size;
+} pool_batch_t;
+
+/* Bits of set_mode(). */
+#define POOL_MODE_READS 0x01u  /* transactions are read-only, and a plain write gives POOL_READ_ONLY */
+#define POOL_MODE_NESTED 0x02u /* a statement that plainly ends the transaction gives POOL_MISUSE */
+#define POOL_MODE_SHARED 0x04u /* others' work is in the transaction: only commit() may commit it */
+
+/* What cancel_all() found out about one session. */
+typedef enum {
+    POOL_CANCEL_UNSENT = 0,     /* nothing reached the server; the core may ask again */
+    POOL_CANCEL_SENT = 1,       /* the server has been told; a session that was cut may still be there */
+    POOL_CANCEL_GONE = 2,       /* the server no longer has the session */
+    POOL_CANCEL_IMPOSSIBLE = 3, /* it cannot be named safely, now or later */
+    POOL_CANCEL_LIMIT_ = 0x7fffffff
+} pool_cancel_result_t;
 
 /* Bits of state(). When in doubt, a driver sets the bit. */
 #define POOL_SESSION_IN_TRANSACTION 0x01u
@@ -200,6 +220,33 @@ typedef struct {
      * sessions come last; then target_forked() readies each target for new sessions. */
     void (*abandon)(pool_session_t *session, pool_forked_t where);
     void (*target_forked)(pool_target_t *target);
+
+    /* All of the rest are optional. */
+
+    /* Takes the place of cancel(): stops the statements of `count` sessions of one target and host
+     * over a single connection, and ends those that were cut. POOL_BUSY says that the server
+     * answered but refused the connection, and any other failure that it cannot be reached. */
+    pool_status_t (*cancel_all)(pool_session_t *const *sessions, pool_cancel_result_t *results, size_t count,
+                                const pool_login_t *login, pool_error_t *error);
+    /* No I/O. Holds until the next call; a new or reset session has 0 and POOL_ISOLATION_DEFAULT.
+     * `isolation` is for the transactions that begin meanwhile, and leaves the session clean. */
+    void (*set_mode)(pool_session_t *session, unsigned mode, pool_isolation_t isolation);
+    /* Does what one execute() for each row would, inside a transaction that the core ends. */
+    pool_status_t (*execute_batch)(pool_session_t *session, const pool_batch_t *batch, pool_outcome_t *outcome,
+                                   pool_error_t *error);
+    /* Drops the rows that are left, and moves on to the statement's next result with columns.
+     * *columns is 0 if there is none. finish() reports a failure that was never moved on to. */
+    pool_status_t (*next_result)(pool_result_t *result, int *columns, pool_error_t *error);
+    /* No I/O. Writes `sql` to `out` with ? for each literal and without comments, cut to `size` with its NUL. */
+    void (*mask_literals)(pool_session_t *session, const char *sql, char *out, size_t size);
+    /* POOL_CONSTRAINT if a deferred constraint would fail the commit now. A driver that has this
+     * and set_mode() has one writer at a time, whose transactions may share a commit. */
+    pool_status_t (*check_deferred)(pool_session_t *session, pool_error_t *error);
+    /* Names all that the server has committed, in at most `size` bytes of [A-Za-z0-9._-] with their
+     * NUL. Never empty. POOL_DRIVER if the server keeps no positions, or this one does not fit. */
+    pool_status_t (*position)(pool_session_t *session, char *position, size_t size, pool_error_t *error);
+    /* Whether this replica has applied `position`, which may be any text; false if it makes no sense. */
+    pool_status_t (*has_reached)(pool_session_t *session, const char *position, bool *reached, pool_error_t *error);
 } pool_driver_t;
 
 /* Called once in a process. Returns a table that lasts for ever, or NULL if the driver cannot

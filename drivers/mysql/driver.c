@@ -95,6 +95,7 @@ static const pool_driver_t driver = {
     .recover = recover,
     .cut = session_cut,
     .abandon = session_abandon,
+    SQL_SLOTS
 };
 
 const pool_driver_t *pool_driver_init(const pool_host_t *host)

@@ -3,10 +3,6 @@ dist_man_MANS += man/pool-mysql.7
 drivers_mysql_la_SOURCES = \
 	$(driver_shared) \
 	drivers/mysql/buffer.h \
-	drivers/mysql/cancel.c \
-	drivers/mysql/client.c drivers/mysql/client.h \
-	drivers/mysql/connect.c \
-	drivers/mysql/driver.c \
 	drivers/mysql/failure.c \
 	drivers/mysql/literal.c drivers/mysql/literal.h \
 	drivers/mysql/reply.c drivers/mysql/reply.h \
@@ -15,9 +11,8 @@ drivers_mysql_la_SOURCES = \
 	drivers/mysql/scan.c drivers/mysql/scan.h \
 	drivers/mysql/script.c \
 	drivers/mysql/session.c drivers/mysql/session.h \
-	drivers/mysql/statement.c \
-	drivers/mysql/target.c drivers/mysql/target.h \
-	drivers/mysql/wire.c drivers/mysql/wire.h
+	drivers/mysql/statement.c
+include drivers/mysql/link.mk
 drivers_mysql_la_CPPFLAGS = $(driver_cppflags) $(MYSQL_CFLAGS)
 drivers_mysql_la_CFLAGS = $(driver_cflags)
 drivers_mysql_la_LDFLAGS = $(driver_ldflags)

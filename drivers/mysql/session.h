@@ -5,6 +5,7 @@
 #include "cache.h"
 #include "reply.h"
 #include "scan.h"
+#include "server.h"
 
 /* SQL text with what is known of it, and its prepared form if it has one. */
 typedef struct {
@@ -20,15 +21,6 @@ struct libpool_result {
     pool_session_t *session;
     rows_t rows;
 };
-
-/* Set by connect(), and not changed afterwards, so cancel() may read it from another thread. */
-typedef struct {
-    char address[320];
-    char *run;   /* tells this run of the server from a later one, and from other servers */
-    char *login; /* the account and its roles */
-    unsigned long id, max_packet;
-    bool mariadb, encrypted, has_init_connect;
-} server_t;
 
 struct libpool_session {
     MYSQL *mysql;
@@ -77,21 +69,6 @@ static inline bool session_may_be_in_transaction(const pool_session_t *session)
     return (session->server_status & (SERVER_STATUS_IN_TRANS | SERVER_STATUS_AUTOCOMMIT)) != SERVER_STATUS_AUTOCOMMIT;
 }
 
-/* connect.c */
-pool_status_t session_dial(pool_session_t *session, const pool_login_t *login, bool to_cancel, pool_error_t *error);
-pool_status_t session_connect(pool_session_t *session, const pool_login_t *login, pool_error_t *error);
-pool_status_t session_ready(pool_session_t *session, pool_error_t *error);
-pool_status_t session_reset(pool_session_t *session, pool_error_t *error);
-pool_status_t session_ping(pool_session_t *session, pool_error_t *error);
-pool_status_t session_check_writable(pool_session_t *session, pool_error_t *error);
-void session_describe(pool_session_t *session, pool_description_t *description);
-void session_disconnect(pool_session_t *session);
-
-/* cancel.c */
-#define SERVER_RUN_SQL "CONCAT_WS(' ', @@hostname, @@port, @@server_id, UUID_SHORT() >> 24)"
-pool_status_t session_cancel(pool_session_t *session, const pool_login_t *login, pool_error_t *error);
-pool_status_t session_recover(pool_session_t *session, pool_error_t *error);
-
 /* failure.c */
 /* Reports the library's last error, and brings the state up to date. `prepared` may be NULL. */
 pool_status_t session_fail(pool_session_t *session, MYSQL_STMT *prepared, unsigned traits, pool_error_t *error);
@@ -129,5 +106,7 @@ pool_status_t result_next(pool_result_t *result, const pool_value_t **row, pool_
 const char *result_column_name(pool_result_t *result, int column);
 pool_status_t result_finish(pool_result_t *result, pool_error_t *error);
 void result_free(pool_result_t *result);
+
+#define SQL_SLOTS
 
 #endif

@@ -3,21 +3,14 @@ check_PROGRAMS += tests/mysql/suite
 TESTS += tests/mysql/suite
 tests_mysql_suite_SOURCES = \
 	tests/mysql/cache_test.c \
-	tests/mysql/dead_test.c \
-	tests/mysql/deadline_test.c \
-	tests/mysql/dirty_test.c \
 	tests/mysql/helpers.c tests/mysql/helpers.h \
-	tests/mysql/host_test.c \
-	tests/mysql/login_test.c \
-	tests/mysql/native_test.c \
-	tests/mysql/primary_test.c \
 	tests/mysql/scan_test.c \
 	tests/mysql/stream_test.c \
-	tests/mysql/tls_test.c \
 	tests/mysql/transaction_test.c \
 	tests/mysql/value_test.c \
 	drivers/mysql/scan.c
-tests_mysql_suite_CPPFLAGS = $(test_cppflags) -I$(top_srcdir)/drivers $(MYSQL_CFLAGS)
+include tests/mysql/link.mk
+tests_mysql_suite_CPPFLAGS = $(test_cppflags) -I$(top_srcdir)/drivers -I$(top_srcdir)/drivers/common $(MYSQL_CFLAGS)
 tests_mysql_suite_CFLAGS = $(test_cflags)
 tests_mysql_suite_LDADD = $(test_ldadd) $(MYSQL_LIBS)
 tests_mysql_suite_LDFLAGS = $(test_ldflags)
