@@ -1,9 +1,9 @@
 /* One connection to the admin socket: reads requests and writes their replies, in order. */
 #include "client.h"
 
-#include "clock.h"
+#include "base/clock.h"
+#include "base/thread.h"
 #include "request.h"
-#include "thread.h"
 
 #include <errno.h>
 #include <stdlib.h>

@@ -2,7 +2,7 @@
 #ifndef LIBPOOL_CLIENT_H
 #define LIBPOOL_CLIENT_H
 
-#include "control.h"
+#include "control/control.h"
 #include "framing.h"
 
 #include <pthread.h>

@@ -1,9 +1,9 @@
 /* The table of commands, which drives dispatch, the checking of arguments, and help. */
 #include "commands.h"
 
+#include "config/parse.h"
 #include "json_options.h"
 #include "json_read.h"
-#include "parse.h"
 #include "text.h"
 
 #include <stdio.h>

@@ -1,7 +1,7 @@
 /* Configuration files: one JSON object of options. */
 #include "config_file.h"
 
-#include "error.h"
+#include "base/error.h"
 #include "json_options.h"
 #include "json_read.h"
 #include "path.h"

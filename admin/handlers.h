@@ -2,7 +2,7 @@
 #ifndef LIBPOOL_HANDLERS_H
 #define LIBPOOL_HANDLERS_H
 
-#include "control.h"
+#include "control/control.h"
 #include "json_write.h"
 
 typedef enum {

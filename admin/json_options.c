@@ -1,7 +1,7 @@
 /* Options as the members of a JSON object, in both directions. */
 #include "json_options.h"
 
-#include "control.h"
+#include "control/control.h"
 #include "json_read.h"
 #include "text.h"
 

@@ -2,8 +2,8 @@
 #ifndef LIBPOOL_JSON_OPTIONS_H
 #define LIBPOOL_JSON_OPTIONS_H
 
+#include "config/option_table.h"
 #include "json_write.h"
-#include "options.h"
 
 /* These take values from json_read(). A null asks for the default. */
 pool_status_t option_from_json(pool_config_t *config, option_id_t id, const cJSON *value);

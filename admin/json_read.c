@@ -1,7 +1,7 @@
 /* Parses JSON with cJSON, but refuses what cJSON would silently change. */
 #include "json_read.h"
 
-#include "error.h"
+#include "base/error.h"
 #include "framing.h"
 
 #include <errno.h>

@@ -1,7 +1,7 @@
 /* Builds replies with cJSON: exact numbers, valid UTF-8, and one check for memory at the end. */
 #include "json_write.h"
 
-#include "clock.h"
+#include "base/clock.h"
 #include "text.h"
 
 #include <inttypes.h>

@@ -1,7 +1,7 @@
 /* Paths that still hold after the program changes its working directory. */
 #include "path.h"
 
-#include "error.h"
+#include "base/error.h"
 
 #include <errno.h>
 #include <stdio.h>

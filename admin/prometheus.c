@@ -1,5 +1,5 @@
 /* Metrics in Prometheus's text format, under HikariCP's names. */
-#include "clock.h"
+#include "base/clock.h"
 #include "handlers.h"
 #include "text.h"
 

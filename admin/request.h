@@ -2,7 +2,7 @@
 #ifndef LIBPOOL_REQUEST_H
 #define LIBPOOL_REQUEST_H
 
-#include "control.h"
+#include "control/control.h"
 #include "framing.h"
 
 /* Each gives one line without its end. free() it; NULL if out of memory. */

@@ -1,7 +1,7 @@
 /* The admin socket's listener: its life, its clients, and fork(). */
+#include "base/thread.h"
 #include "client.h"
 #include "socket_file.h"
-#include "thread.h"
 
 #include <errno.h>
 #include <poll.h>

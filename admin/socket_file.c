@@ -1,7 +1,7 @@
 /* The admin socket's name in the file system. */
 #include "socket_file.h"
 
-#include "error.h"
+#include "base/error.h"
 #include "path.h"
 #include "socket_dir.h"
 

@@ -2,7 +2,7 @@
 #include "arguments.h"
 
 #include "commands.h"
-#include "parse.h"
+#include "config/parse.h"
 
 #include <getopt.h>
 #include <stdio.h>

@@ -1,7 +1,7 @@
 /* Requests to many sockets at once. Each has a connection of its own, since a connection's replies come in order. */
 #include "call.h"
 
-#include "clock.h"
+#include "base/clock.h"
 #include "proc.h"
 #include "text.h"
 

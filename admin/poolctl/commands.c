@@ -1,7 +1,7 @@
 /* The table of commands, and the requests that they make. */
 #include "commands.h"
 
-#include "parse.h"
+#include "config/parse.h"
 #include "run.h"
 #include "show.h"
 

@@ -17,7 +17,7 @@ poolctl_SOURCES = \
 	admin/poolctl/text.c admin/poolctl/text.h \
 	admin/poolctl/top.c \
 	admin/socket_dir.c admin/socket_dir.h \
-	lib/parse.c
+	lib/config/parse.c
 poolctl_CPPFLAGS = $(AM_CPPFLAGS) -I$(top_srcdir)/admin $(CJSON_CFLAGS)
 poolctl_LDADD = $(CJSON_LIBS)
 

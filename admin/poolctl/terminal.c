@@ -1,7 +1,7 @@
 /* Taking over the terminal for top, and always giving it back. */
 #include "terminal.h"
 
-#include "clock.h"
+#include "base/clock.h"
 
 #include <poll.h>
 #include <signal.h>

@@ -1,7 +1,7 @@
 /* The top command: every pool's use and rates, once a second. */
 #include "run.h"
 
-#include "clock.h"
+#include "base/clock.h"
 #include "table.h"
 #include "terminal.h"
 #include "text.h"

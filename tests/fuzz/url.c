@@ -1,7 +1,7 @@
 /* Fuzzes URLs, from their text to a pool's settings. The input is tried as a URL and as a password. */
+#include "config/active_settings.h"
+#include "config/driver_loader.h"
 #include "fuzz.h"
-#include "loader.h"
-#include "settings.h"
 
 static pool_status_t target_new(const pool_target_spec_t *spec, pool_target_t **target, pool_error_t *error)
 {
@@ -15,7 +15,7 @@ static void target_free(pool_target_t *target)
     (void)target;
 }
 
-/* In place of lib/loader.c: every scheme names a driver with a parameter of each kind. */
+/* In place of lib/config/driver_loader.c: every scheme names a driver with a parameter of each kind. */
 pool_status_t loader_load(const char *scheme, const char *driver_dir, const pool_driver_t **driver)
 {
     static const char *const modes[] = {"disabled", "required", NULL};

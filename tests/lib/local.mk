@@ -9,20 +9,20 @@ check_PROGRAMS += tests/lib/suite tests/lib/costs tests/lib/stress
 TESTS += tests/lib/suite tests/lib/costs tests/lib/stress
 
 tests_lib_suite_SOURCES = \
-	lib/timing.c \
-	tests/lib/bag.c \
-	tests/lib/call.c \
-	tests/lib/connector.c \
+	lib/base/histogram.c \
+	tests/lib/pool/bag.c \
+	tests/lib/pool/cancel.c \
+	tests/lib/pool/connector.c \
 	tests/lib/fixture.c tests/lib/fixture.h \
-	tests/lib/housekeeper.c \
-	tests/lib/loan.c \
-	tests/lib/options.c \
-	tests/lib/pool.c \
-	tests/lib/queue.c \
-	tests/lib/steer.c \
-	tests/lib/switchover.c \
-	tests/lib/timing.c \
-	tests/lib/url.c \
+	tests/lib/pool/housekeeper.c \
+	tests/lib/pool/loan.c \
+	tests/lib/config/options.c \
+	tests/lib/control/open.c \
+	tests/lib/pool/queue.c \
+	tests/lib/control/steer.c \
+	tests/lib/control/switchover.c \
+	tests/lib/base/histogram.c \
+	tests/lib/config/url.c \
 	tests/support/fake.c
 tests_lib_suite_CPPFLAGS = $(test_cppflags)
 tests_lib_suite_CFLAGS = $(test_cflags)
@@ -30,14 +30,14 @@ tests_lib_suite_LDADD = $(test_ldadd)
 tests_lib_suite_LDFLAGS = $(test_ldflags)
 EXTRA_tests_lib_suite_DEPENDENCIES = tests/fake.la
 
-tests_lib_costs_SOURCES = tests/lib/costs.c tests/lib/fixture.c tests/support/fake.c
+tests_lib_costs_SOURCES = tests/lib/pool/costs.c tests/lib/fixture.c tests/support/fake.c
 tests_lib_costs_CPPFLAGS = $(test_cppflags)
 tests_lib_costs_CFLAGS = $(test_cflags)
 tests_lib_costs_LDADD = $(test_ldadd)
 tests_lib_costs_LDFLAGS = $(test_ldflags)
 EXTRA_tests_lib_costs_DEPENDENCIES = tests/fake.la
 
-tests_lib_stress_SOURCES = tests/lib/stress.c tests/support/fake.c
+tests_lib_stress_SOURCES = tests/lib/pool/stress.c tests/support/fake.c
 tests_lib_stress_CPPFLAGS = $(test_cppflags)
 tests_lib_stress_CFLAGS = $(test_cflags)
 tests_lib_stress_LDADD = libpool.la

@@ -1,4 +1,4 @@
-/* The protocol of lib/borrow.c, release.c, bag.c, queue.c and steer.c, for Spin. scripts/model runs it.
+/* The protocol of lib/pool/borrow.c, release.c, bag.c, queue.c and steer.c, for Spin. scripts/model runs it.
  *
  * Each inline is named after the function that it stands for. What happens under the pool's lock
  * still interleaves with the paths that take none, at each entry of a scan and each write of the gate.

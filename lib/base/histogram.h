@@ -1,0 +1,35 @@
+/* Histograms of durations, since the pool opened and over about the last minute.
+ *
+ * The minute is made of periods. Whoever records or reads starts a new period once one is due, so a
+ * pool at rest needs no timer for it. */
+#ifndef LIBPOOL_HISTOGRAM_H
+#define LIBPOOL_HISTOGRAM_H
+
+#include "control/control.h"
+
+enum { TIMING_PERIODS = 5 };
+
+typedef struct {
+    /* Any thread adds to these. They are only counts, so relaxed. */
+    _Atomic uint64_t buckets[TIMING_BUCKETS];
+    _Atomic int64_t sum_us;
+    _Atomic int64_t period_max;
+
+    /* Under the pool's lock; the newest first. */
+    struct {
+        int64_t start;
+        int64_t max;
+        uint64_t before[TIMING_BUCKETS];
+    } periods[TIMING_PERIODS];
+    size_t period_count;
+} timing_t;
+
+void timing_record(timing_t *timing, int64_t duration);
+
+/* `instant` counts the samples of no measurable length, which the caller keeps elsewhere. */
+void timing_start_period(timing_t *timing, uint64_t instant, int64_t now);
+void timing_report(const timing_t *timing, uint64_t instant, int64_t now, timing_report_t *report);
+
+#define TIMING_PERIOD_LENGTH (15 * SECOND)
+
+#endif

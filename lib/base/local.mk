@@ -1,0 +1,9 @@
+libpool_la_SOURCES += \
+	lib/base/brief_lock.c lib/base/brief_lock.h \
+	lib/base/clock.h \
+	lib/base/coarse_clock.c lib/base/coarse_clock.h \
+	lib/base/error.c lib/base/error.h \
+	lib/base/histogram.c lib/base/histogram.h \
+	lib/base/locks.h \
+	lib/base/log.c lib/base/log.h \
+	lib/base/thread.c lib/base/thread.h

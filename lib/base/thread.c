@@ -1,0 +1,73 @@
+/* The library's own threads, and sleeping on the monotonic clock. */
+#include "base/thread.h"
+
+#include "base/clock.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <linux/futex.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+typedef struct {
+    const char *name;
+    void *(*run)(void *);
+    void *arg;
+} launch_t;
+
+/* A thread names itself, because naming another needs /proc and a free descriptor. */
+static void *launch(void *arg)
+{
+    launch_t plan = *(launch_t *)arg;
+    free(arg);
+    prctl(PR_SET_NAME, plan.name);
+    return plan.run(plan.arg);
+}
+
+int thread_start(pthread_t *thread, const char *name, void *(*run)(void *), void *arg)
+{
+    launch_t *plan = malloc(sizeof *plan);
+    if (!plan)
+        return ENOMEM;
+    *plan = (launch_t){name, run, arg};
+
+    /* The mask is inherited, so the thread has no instant in which it could take a signal. */
+    sigset_t all, before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    int failure = pthread_create(thread, NULL, launch, plan);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    if (failure)
+        free(plan);
+    return failure;
+}
+
+void futex_wait(atomic_uint *word, unsigned seen, int64_t deadline)
+{
+    /* The kernel's own layout. The BITSET form takes an absolute time, which no signal can stretch. */
+    const long until[2] = {(long)earlier(deadline / SECOND, LONG_MAX), (long)(deadline % SECOND)};
+    syscall(SYS_futex, word, FUTEX_WAIT_BITSET_PRIVATE, seen, deadline == NEVER ? NULL : until, NULL,
+            FUTEX_BITSET_MATCH_ANY);
+}
+
+void futex_wake(atomic_uint *word)
+{
+    syscall(SYS_futex, word, FUTEX_WAKE_PRIVATE, INT_MAX, NULL, NULL, 0);
+}
+
+void sleep_until(int64_t deadline)
+{
+    atomic_uint silent = 0;
+    while (clock_now() < deadline)
+        futex_wait(&silent, 0, deadline);
+}
+
+/* The clock's low bits differ between threads and forked processes, which a seed would not. */
+uint32_t random_below(uint32_t bound)
+{
+    uint64_t mixed = (uint64_t)clock_now() * UINT64_C(0x9e3779b97f4a7c15);
+    return (uint32_t)(((mixed >> 32) * bound) >> 32);
+}

@@ -1,0 +1,77 @@
+/* pool_config_t: a set of checked values for options. */
+#include "base/error.h"
+#include "config/option_table.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+void secret_free(char *text)
+{
+    if (text)
+        explicit_bzero(text, strlen(text));
+    free(text);
+}
+
+pool_status_t value_assign(option_value_t *into, const option_value_t *from)
+{
+    option_value_t copy = *from;
+    if (from->text && !(copy.text = strdup(from->text)))
+        return fail_no_memory();
+    secret_free(into->text);
+    *into = copy;
+    return POOL_OK;
+}
+
+pool_status_t config_change(pool_config_t *config, option_id_t id, const char *text)
+{
+    option_value_t value = {.state = text ? VALUE_SET : VALUE_RESET};
+    pool_status_t status = text ? option_parse(&options[id], text, &value.number) : POOL_OK;
+    if (status != POOL_OK)
+        return status;
+    if (option_is_text(&options[id]))
+        value.text = (char *)text;
+    return value_assign(&config->values[id], &value);
+}
+
+void config_absorb(pool_config_t *into, pool_config_t *from)
+{
+    for (option_id_t id = 0; id < OPTION_COUNT; id++) {
+        if (from->values[id].state == VALUE_UNSET)
+            continue;
+        secret_free(into->values[id].text);
+        into->values[id] = from->values[id];
+        from->values[id] = (option_value_t){0};
+    }
+    free(into->source);
+    into->source = from->source;
+    from->source = NULL;
+}
+
+pool_config_t *pool_config_new(void)
+{
+    pool_config_t *config = calloc(1, sizeof *config);
+    if (!config)
+        fail_no_memory();
+    return config;
+}
+
+pool_status_t pool_config_set(pool_config_t *config, const char *option, const char *value)
+{
+    if (!config || !option)
+        return fail(POOL_MISUSE, "pool_config_set: config or option is NULL");
+    option_id_t id;
+    pool_status_t status = option_find(option, &id);
+    if (status != POOL_OK)
+        return status;
+    return value ? config_change(config, id, value) : value_assign(&config->values[id], &(option_value_t){0});
+}
+
+void pool_config_free(pool_config_t *config)
+{
+    if (!config)
+        return;
+    for (option_id_t id = 0; id < OPTION_COUNT; id++)
+        secret_free(config->values[id].text);
+    free(config->source);
+    free(config);
+}

@@ -1,0 +1,9 @@
+libpool_la_SOURCES += \
+	lib/config/active_settings.c lib/config/active_settings.h \
+	lib/config/config.c \
+	lib/config/driver_loader.c lib/config/driver_loader.h \
+	lib/config/endpoint.c lib/config/endpoint.h \
+	lib/config/login.c lib/config/login.h \
+	lib/config/option_table.c lib/config/option_table.h \
+	lib/config/parse.c lib/config/parse.h \
+	lib/config/url.c lib/config/url.h

@@ -1,0 +1,61 @@
+/* What a driver needs to reach one host. */
+#include "config/login.h"
+
+#include "base/error.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+
+static pool_status_t read_password(login_t *login, const char *path, pool_error_t *error)
+{
+    char *text = login->from_file;
+    size_t size = 0;
+    FILE *file = fopen(path, "re");
+    int failure = file ? 0 : errno;
+    if (file) {
+        /* Unbuffered, so that no copy stays behind in freed memory. */
+        setbuf(file, NULL);
+        size = fread(text, 1, sizeof login->from_file - 1, file);
+        failure = ferror(file) ? errno : 0;
+        fclose(file);
+    }
+    char reason[128];
+    if (failure)
+        return error_fill(error, POOL_CONNECT, NULL, 0, "cannot read password_file %s: %s", path,
+                          strerror_r(failure, reason, sizeof reason));
+    if (size > LONGEST_PASSWORD || memchr(text, '\0', size))
+        return error_fill(error, POOL_CONNECT, NULL, 0, "password_file %s must be UTF-8 text of at most %d bytes", path,
+                          LONGEST_PASSWORD);
+
+    while (size > 0 && (text[size - 1] == '\n' || text[size - 1] == '\r'))
+        size--;
+    text[size] = '\0';
+    static const char byte_order_mark[] = "\xef\xbb\xbf";
+    login->login.password = strncmp(text, byte_order_mark, 3) == 0 ? text + 3 : text;
+    return POOL_OK;
+}
+
+pool_status_t login_prepare(login_t *login, const settings_t *settings, pool_error_t *error)
+{
+    login->login = (pool_login_t){
+        .size = sizeof login->login,
+        .username = settings_text(settings, OPTION_USERNAME),
+        .password = settings->values[OPTION_PASSWORD].text,
+        .timeout_ms = settings_number(settings, OPTION_LOGIN_TIMEOUT),
+    };
+    const char *path = settings_text(settings, OPTION_PASSWORD_FILE);
+    return path ? read_password(login, path, error) : POOL_OK;
+}
+
+void login_choose_host(login_t *login, const settings_t *settings, size_t host_index)
+{
+    const url_host_t *host = &settings->endpoint->url->hosts[host_index];
+    login->login.host = host->name;
+    login->login.port = host->port;
+}
+
+void login_wipe(login_t *login)
+{
+    explicit_bzero(login->from_file, sizeof login->from_file);
+}

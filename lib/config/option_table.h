@@ -1,0 +1,104 @@
+/* The table of options, and pool_config_t: a set of values for them. */
+#ifndef LIBPOOL_OPTION_TABLE_H
+#define LIBPOOL_OPTION_TABLE_H
+
+#include "config/parse.h"
+#include "pool_driver.h"
+
+enum { LARGEST_POOL = 10000, LONGEST_POOL_NAME = 255, LONGEST_PASSWORD = 8192, DIGITS_SIZE = 24 };
+
+#define MASKED "****"
+
+typedef enum {
+    OPTION_URL,
+    OPTION_USERNAME,
+    OPTION_PASSWORD,
+    OPTION_PASSWORD_FILE,
+    OPTION_POOL_NAME,
+    OPTION_MAXIMUM_POOL_SIZE,
+    OPTION_MINIMUM_IDLE,
+    OPTION_CONNECTION_TIMEOUT,
+    OPTION_VALIDATION_TIMEOUT,
+    OPTION_LOGIN_TIMEOUT,
+    OPTION_QUERY_TIMEOUT,
+    OPTION_TRANSACTION_ATTEMPTS,
+    OPTION_IDLE_TIMEOUT,
+    OPTION_MAX_LIFETIME,
+    OPTION_KEEPALIVE_TIME,
+    OPTION_ALIVE_BYPASS_WINDOW,
+    OPTION_LEAK_DETECTION_THRESHOLD,
+    OPTION_MAX_WAITERS,
+    OPTION_ALLOW_POOL_SUSPENSION,
+    OPTION_SUSPEND_POLICY,
+    OPTION_INITIALIZATION_FAIL_TIMEOUT,
+    OPTION_CONNECTION_INIT_SQL,
+    OPTION_CONNECTION_TEST_QUERY,
+    OPTION_READ_ONLY,
+    OPTION_TRANSACTION_ISOLATION,
+    OPTION_SESSION_RESET,
+    OPTION_STATEMENT_CACHE_SIZE,
+    OPTION_DRIVER_DIR,
+    OPTION_COUNT
+} option_id_t;
+
+typedef enum { KIND_TEXT, KIND_SECRET, KIND_COUNT, KIND_DURATION, KIND_BOOLEAN, KIND_CHOICE } option_kind_t;
+
+enum { SUSPEND_WAIT, SUSPEND_BLOCK, SUSPEND_FAIL };
+enum { RESET_AUTO, RESET_ALWAYS, RESET_NEVER };
+
+typedef struct {
+    const char *name;
+    const char *alias;
+    option_kind_t kind;
+    bool live;                  /* can change while the pool runs */
+    int64_t fallback;           /* durations in milliseconds; a choice by its index */
+    int64_t least, most;        /* the value, or a text's length */
+    const char *const *choices; /* ends with NULL */
+} option_t;
+
+extern const option_t options[OPTION_COUNT];
+
+typedef enum {
+    VALUE_UNSET,
+    VALUE_SET,
+    VALUE_RESET /* as a change: back to the default */
+} value_state_t;
+
+typedef struct {
+    value_state_t state;
+    int64_t number;
+    char *text; /* of KIND_TEXT and KIND_SECRET */
+} option_value_t;
+
+struct libpool_config {
+    option_value_t values[OPTION_COUNT];
+    char *source; /* the absolute path of the file that it was loaded from, or NULL; freed with it */
+};
+
+/* OPTION_COUNT if there is no such option. */
+option_id_t option_lookup(const char *name);
+/* Fails with the nearest known name. */
+pool_status_t option_find(const char *name, option_id_t *id);
+void options_offer(suggestion_t *suggestion);
+/* Checks `text` against `option`. Text itself is not stored. */
+pool_status_t option_parse(const option_t *option, const char *text, int64_t *number);
+/* The one spelling of a value, not masked. It may be in `digits`. */
+const char *option_spell(const option_t *option, const option_value_t *value, char digits[DIGITS_SIZE]);
+
+static inline bool option_is_text(const option_t *option)
+{
+    return option->kind == KIND_TEXT || option->kind == KIND_SECRET;
+}
+
+/* Replaces `*into` with a copy of `*from`, or fails and leaves it alone. */
+pool_status_t value_assign(option_value_t *into, const option_value_t *from);
+
+/* Like pool_config_set(), but NULL asks a running pool to go back to the default. */
+pool_status_t config_change(pool_config_t *config, option_id_t id, const char *text);
+/* Moves the source and every value that `from` has into `into`. Cannot fail. */
+void config_absorb(pool_config_t *into, pool_config_t *from);
+
+/* Wipes a text that may hold a password, then frees it. */
+void secret_free(char *text);
+
+#endif

@@ -1,0 +1,118 @@
+/* For operators: who holds which connection, and taking one away. */
+#include "pool/bag.h"
+#include "pool/cancel.h"
+#include "pool/driver_call.h"
+#include "pool/events.h"
+#include "pool/worker.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+
+typedef struct {
+    connection_report_t report;
+    char host[256];
+    char sql[1024];
+} snapshot_t;
+
+static void describe_loan(entry_t *entry, uint64_t word, snapshot_t *snapshot)
+{
+    connection_report_t *report = &snapshot->report;
+    /* Acquired, for the site and thread. */
+    int64_t lent_at = atomic_load_explicit(&entry->lent_at, memory_order_acquire);
+    report->lent = is_on_loan(word) && lent_at != NEVER;
+    if (!report->lent)
+        return;
+    report->held = later(0, clock_coarse() - lent_at);
+    report->site = PEEK(entry->site);
+    report->thread = PEEK(entry->thread);
+    report->in_transaction = PEEK(entry->session_state) & POOL_SESSION_IN_TRANSACTION;
+
+    /* The text is the borrower's, and valid only while its call is. */
+    call_lock(entry);
+    if (entry->call.sql) {
+        size_t length = strnlen(entry->call.sql, sizeof snapshot->sql - 1);
+        *(char *)mempcpy(snapshot->sql, entry->call.sql, length) = '\0';
+        report->sql = snapshot->sql;
+    }
+    call_unlock(entry);
+}
+
+static void describe(entry_t *entry, snapshot_t *snapshot)
+{
+    static const char *const states[] = {
+        [STATE_REMOVED] = "removed", [STATE_IDLE] = "idle", [STATE_IN_USE] = "in_use", [STATE_RESERVED] = "reserved"};
+    uint64_t word = entry_word(entry);
+    snprintf(snapshot->host, sizeof snapshot->host, "%s", entry->host);
+    snapshot->report = (connection_report_t){
+        .number = entry->number,
+        .state = states[word & STATE_MASK],
+        .host = snapshot->host,
+        .server_id = entry->server_id,
+        .uses = entry_loans(entry) - entry->loans_before,
+        .age = clock_now() - entry->opened_at,
+    };
+    describe_loan(entry, word, snapshot);
+}
+
+void control_connections(pool_t *pool, void (*visit)(void *arg, const connection_report_t *connection), void *arg)
+{
+    /* One entry to a turn of the lock, so that a big pool's waiters are not held up. */
+    FOR_EACH_ENTRY (entry, pool) {
+        snapshot_t snapshot;
+        core_lock(pool);
+        bool open = entry->phase == PHASE_OPEN;
+        if (open)
+            describe(entry, &snapshot);
+        core_unlock(pool);
+        if (open)
+            visit(arg, &snapshot.report);
+    }
+}
+
+/* The entry stays with its borrower until the release, but is no longer one of the pool's connections. */
+static void take_away(pool_t *pool, entry_t *entry, uint64_t word)
+{
+    entry->reason = CLOSE_ABORTED;
+    stop_at_once(pool, entry, POOL_DISCONNECTED);
+    bag_write_off(pool, entry, CLOSE_ABORTED);
+    bag_uncount(pool, entry);
+    if (is_on_loan(word) && PEEK(entry->lent_at) != NEVER)
+        worker_assign(pool, entry, ERRAND_FREE_LOCKS);
+}
+
+static pool_status_t abort_entry(pool_t *pool, entry_t *entry, int64_t uses)
+{
+    for (;;) {
+        uint64_t word = entry_word(entry);
+        /* Acquired first: a loan is counted before its time is stamped. */
+        bool lent = is_on_loan(word) && atomic_load_explicit(&entry->lent_at, memory_order_acquire) != NEVER;
+        if (uses != CONTROL_UNSET && (!lent || entry_loans(entry) - entry->loans_before != (uint64_t)uses))
+            return fail(POOL_MISUSE, "connection %" PRIu64 " is no longer on that loan", entry->number);
+        const char *site = lent ? PEEK(entry->site) : NULL;
+
+        if (entry_claim(entry, word, STATE_RESERVED))
+            bag_retire(pool, entry, CLOSE_ABORTED);
+        else if ((word & STATE_MASK) != STATE_IDLE && entry_mark(entry, word, MARK_EVICTED))
+            take_away(pool, entry, word);
+        else
+            continue;
+        event_add(pool, LOG_NOTICE, "abort", "aborted connection %" PRIu64 "%s%s", entry->number,
+                  site ? ", borrowed at " : "", site ? site : "");
+        bag_settle(pool);
+        return POOL_OK;
+    }
+}
+
+pool_status_t control_abort(pool_t *pool, uint64_t number, int64_t uses)
+{
+    core_lock(pool);
+    entry_t *found = NULL;
+    FOR_EACH_ENTRY (entry, pool)
+        if (entry->phase == PHASE_OPEN && entry->number == number)
+            found = entry;
+    pool_status_t status = found ? abort_entry(pool, found, uses)
+                                 : fail(POOL_MISUSE, "pool \"%s\" has no connection %" PRIu64, pool->name, number);
+    core_unlock(pool);
+    return status;
+}

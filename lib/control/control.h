@@ -1,0 +1,156 @@
+/* What the admin layer may see of, and do to, the pools of this process, beyond pool.h.
+ * Failures set the thread's last error, as public functions do. Durations are in nanoseconds unless named _ms. */
+#ifndef LIBPOOL_CONTROL_H
+#define LIBPOOL_CONTROL_H
+
+#include "base/error.h"
+#include "config/option_table.h"
+
+#include <stdatomic.h>
+#include <sys/types.h>
+
+/* Finding pools */
+
+typedef struct {
+    pool_t **pools; /* oldest first */
+    size_t count;
+} pool_list_t;
+
+/* Every open pool. Each stays valid until the list is freed, even if the program closes it;
+ * steering then gives POOL_CLOSED. */
+pool_status_t control_list(pool_list_t *list);
+void control_list_free(pool_list_t *list);
+
+const char *control_name(const pool_t *pool);
+const char *control_driver(const pool_t *pool);
+const char *control_source(const pool_t *pool); /* its configuration file, or NULL */
+
+/* Who is steering */
+
+typedef struct {
+    pid_t pid;
+    uid_t uid;
+    atomic_bool dismissed;
+} actor_t;
+
+/* Events that this thread causes name `actor` from now on. NULL is the program itself. */
+void control_act_as(actor_t *actor);
+/* From any thread: the actor's drains and switchovers, now and later, give up with POOL_CANCELLED. */
+void control_dismiss(actor_t *actor);
+
+/* Metrics */
+
+/* The members of pool_stats_t: X(member, is_counter, meaning). */
+#define STATS_FIELDS(X)                                                    \
+    X(total, false, "Open connections")                                    \
+    X(active, false, "Connections on loan")                                \
+    X(idle, false, "Connections ready to be lent")                         \
+    X(waiting, false, "Borrowers waiting for a connection")                \
+    X(acquired, true, "Loans made")                                        \
+    X(timeouts, true, "Borrows that ran out of time")                      \
+    X(rejected, true, "Borrows refused by max_waiters or suspend_policy")  \
+    X(created, true, "Connections opened")                                 \
+    X(closed, true, "Connections closed")                                  \
+    X(connect_failures, true, "Attempts to open a connection that failed") \
+    X(leaks, true, "Loans held for longer than leak_detection_threshold")
+
+/* Why a connection was closed: X(constant, name). */
+#define CLOSE_REASONS(X)                  \
+    X(CLOSE_IDLE_TIMEOUT, "idle_timeout") \
+    X(CLOSE_MAX_LIFETIME, "max_lifetime") \
+    X(CLOSE_EVICTED, "evicted")           \
+    X(CLOSE_RESIZED, "resized")           \
+    X(CLOSE_DEAD, "dead")                 \
+    X(CLOSE_BROKEN, "broken")             \
+    X(CLOSE_DIRTY, "dirty")               \
+    X(CLOSE_DEMOTED, "demoted")           \
+    X(CLOSE_DISCARDED, "discarded")       \
+    X(CLOSE_ABORTED, "aborted")           \
+    X(CLOSE_SHUTDOWN, "shutdown")
+
+#define AS_CONSTANT(constant, name) constant,
+typedef enum { CLOSE_REASONS(AS_CONSTANT) CLOSE_REASON_COUNT } close_reason_t;
+#undef AS_CONSTANT
+
+const char *close_reason_name(close_reason_t reason);
+
+typedef enum { TIMING_WAIT, TIMING_HOLD, TIMING_CONNECT, TIMING_COUNT } timing_id_t;
+
+/* Ten buckets a decade, from 1 us. Their upper bounds include 1, 2.5 and 5 times each power of ten. */
+enum { TIMING_BUCKETS = 92 };
+int64_t timing_bucket_bound(size_t bucket); /* inclusive; INT64_MAX for the last */
+
+typedef struct {
+    struct {
+        uint64_t buckets[TIMING_BUCKETS]; /* each sample is in one */
+        uint64_t count;
+        int64_t sum_us;
+    } ever;
+    struct {
+        uint64_t count;
+        int64_t p50, p99, max;
+    } recent; /* about the last minute */
+} timing_report_t;
+
+typedef struct {
+    pool_stats_t stats;
+    bool suspended;
+    int64_t maximum_pool_size, minimum_idle;
+    int64_t oldest_wait;
+    uint64_t closed_by[CLOSE_REASON_COUNT];
+    timing_report_t timings[TIMING_COUNT];
+    char last_error[ERROR_MESSAGE_SIZE]; /* the last failed connect, or "" if one has succeeded since */
+} metrics_t;
+
+void control_metrics(pool_t *pool, metrics_t *metrics);
+
+/* The options in force, all from one moment, with passwords masked. Every number is there; a text
+ * that is not set is NULL. pool_config_free() it. */
+pool_status_t control_config(pool_t *pool, pool_config_t **config);
+
+/* Connections and events. Visitors run with no lock held; what they are shown lasts for the call. */
+
+typedef struct {
+    uint64_t number;
+    const char *state; /* "idle", "in_use" or "reserved" */
+    const char *host;
+    uint64_t server_id, uses;
+    int64_t age;
+    bool lent; /* the rest is set only for a loan */
+    bool in_transaction;
+    int64_t held;
+    pid_t thread;
+    const char *site; /* may be NULL */
+    const char *sql;  /* the start of the running statement, or NULL */
+} connection_report_t;
+
+void control_connections(pool_t *pool, void (*visit)(void *arg, const connection_report_t *connection), void *arg);
+
+typedef struct {
+    int64_t time;     /* of the last occurrence, since the Unix epoch */
+    const char *kind; /* "set", "suspend", "connect_failed", "leak", ... */
+    const char *message;
+    uint64_t count; /* a failure that repeats is one event */
+    bool by_actor;
+    pid_t pid;
+    uid_t uid;
+} event_report_t;
+
+/* Oldest first. */
+pool_status_t control_events(pool_t *pool, void (*visit)(void *arg, const event_report_t *event), void *arg);
+
+/* Steering */
+
+#define CONTROL_UNSET (-1)
+
+/* pool_reconfigure(), except that a URL that has not changed evicts nothing. */
+pool_status_t control_reload(pool_t *pool, const pool_config_t *changes);
+/* Either duration may be CONTROL_UNSET. A drain that fails undoes the suspension. */
+pool_status_t control_suspend(pool_t *pool, int64_t for_ms, int64_t drain_ms);
+pool_status_t control_soft_evict(pool_t *pool, uint64_t *closed, uint64_t *marked);
+/* `drain_ms` may be POOL_DEFAULT_TIMEOUT. */
+pool_status_t control_switchover(pool_t *pool, const pool_config_t *changes, int64_t drain_ms, int64_t *paused);
+/* `uses` may be CONTROL_UNSET. POOL_MISUSE if there is no such connection, or no longer that loan. */
+pool_status_t control_abort(pool_t *pool, uint64_t number, int64_t uses);
+
+#endif

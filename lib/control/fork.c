@@ -1,0 +1,135 @@
+/* fork(): the child keeps its pools, but none of their connections, loans or threads. */
+#include "base/locks.h"
+
+#include "pool/cursor.h"
+#include "pool/events.h"
+#include "pool/housekeeper.h"
+#include "pool/loan.h"
+#include "pool/registry.h"
+#include "pool/stats.h"
+#include "pool/watchdog.h"
+#include "pool/worker.h"
+
+#include <string.h>
+
+/* A background call that is under way at the fork may leave a lock of the client library held in
+ * the child, so fork() waits a little for it. One to a server that takes longer is only waiting
+ * for the network. */
+#define SERVER_CALL_WAIT (100 * MILLISECOND)
+#define IN_PROCESS_CALL_WAIT (2 * SECOND)
+
+pthread_mutex_t loader_lock = PTHREAD_MUTEX_INITIALIZER;
+pthread_mutex_t watchdog_lock = PTHREAD_MUTEX_INITIALIZER;
+pthread_mutex_t registry_lock = PTHREAD_MUTEX_INITIALIZER;
+pthread_mutex_t leaf_lock = PTHREAD_MUTEX_INITIALIZER;
+
+static void quieten(pool_t *pool)
+{
+    core_lock(pool);
+    pool->forking = true;
+    int64_t wait = pool->driver->flags & POOL_DRIVER_IN_PROCESS ? IN_PROCESS_CALL_WAIT : SERVER_CALL_WAIT;
+    int64_t deadline = pool->workers.last_job_at + wait;
+    while (pool->workers.busy[JOB_CONNECT] + pool->workers.busy[JOB_CHORE] > 0 && clock_now() < deadline)
+        core_await(pool, deadline);
+    core_unlock(pool);
+}
+
+static void before_fork(void)
+{
+    pthread_mutex_lock(&loader_lock);
+    pthread_mutex_lock(&watchdog_lock);
+    pthread_mutex_lock(&registry_lock);
+    for (pool_t *pool = registry_first(); pool; pool = pool->next)
+        quieten(pool);
+    for (pool_t *pool = registry_first(); pool; pool = pool->next)
+        core_lock(pool);
+    pthread_mutex_lock(&leaf_lock);
+}
+
+static void unlock_process(void)
+{
+    pthread_mutex_unlock(&registry_lock);
+    pthread_mutex_unlock(&watchdog_lock);
+    pthread_mutex_unlock(&loader_lock);
+}
+
+static void in_parent(void)
+{
+    pthread_mutex_unlock(&leaf_lock);
+    for (pool_t *pool = registry_first(); pool; pool = pool->next) {
+        pool->forking = false;
+        /* The housekeeper starts what was held back, but a closed pool has none. */
+        if (pool->given_up)
+            worker_dispatch(pool);
+        housekeeper_by(pool, 0);
+        core_unlock(pool);
+    }
+    unlock_process();
+}
+
+static pool_forked_t whereabouts(const entry_t *entry)
+{
+    uint64_t word = entry_word(entry);
+    bool in_use = (word & STATE_MASK) == STATE_IN_USE;
+    if (entry->call.running || (in_use && entry->call.exposed))
+        return POOL_FORKED_RUNNING;
+    return in_use || entry->open_cursors ? POOL_FORKED_LENT : POOL_FORKED_IDLE;
+}
+
+static void abandon_sessions(bool idle)
+{
+    for (pool_t *pool = registry_first(); pool; pool = pool->next)
+        FOR_EACH_ENTRY (entry, pool)
+            if (entry->session && pool->driver->abandon && (whereabouts(entry) == POOL_FORKED_IDLE) == idle)
+                pool->driver->abandon(entry->session, whereabouts(entry));
+}
+
+/* Steering and metrics are each process's own, so only the settings carry over. */
+static void start_afresh(pool_t *pool)
+{
+    FOR_EACH_ENTRY (entry, pool) {
+        cursors_orphan(entry);
+        entry_orphan(entry);
+    }
+    POKE(pool->entry_count, 0);
+    POKE(pool->references, 1);
+    events_clear(pool);
+    memset(&pool->suspended, 0, sizeof *pool - offsetof(pool_t, suspended));
+    pool->resume_at = NEVER;
+    POKE(pool->period_ends, 0);
+    stats_keep_time_locked(pool, clock_coarse());
+    core_update_gate(pool);
+    if (pool->settings && pool->driver->target_forked)
+        pool->driver->target_forked(pool->settings->endpoint->target);
+}
+
+static void in_child(void)
+{
+    pthread_mutex_unlock(&leaf_lock);
+    abandon_sessions(false);
+    abandon_sessions(true);
+    for (pool_t *pool = registry_first(); pool; pool = pool->next) {
+        start_afresh(pool);
+        core_unlock(pool);
+    }
+    /* A late release or cancel may have been looking into one of these. */
+    for (pool_t *pool = registry_first_spare(); pool; pool = pool->next)
+        pthread_mutex_init(&pool->lock, NULL);
+    registry_forget_closed();
+    watchdog_forget();
+    borrow_forget_thread();
+    unlock_process();
+}
+
+/* At load time, so that no fork can find a lock held and no handler installed. */
+static int install_failure;
+
+__attribute__((constructor)) static void install(void)
+{
+    install_failure = pthread_atfork(before_fork, in_parent, in_child);
+}
+
+pool_status_t process_check_fork_handlers(void)
+{
+    return install_failure ? fail_system(install_failure, "cannot install the fork handlers") : POOL_OK;
+}

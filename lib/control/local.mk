@@ -1,0 +1,8 @@
+libpool_la_SOURCES += \
+	lib/control/connection_list.c \
+	lib/control/control.h \
+	lib/control/fork.c \
+	lib/control/open.c \
+	lib/control/reconfigure.c \
+	lib/control/steer.c lib/control/steer.h \
+	lib/control/switchover.c

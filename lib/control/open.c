@@ -1,0 +1,163 @@
+/* The life of a pool: open, interrupt, shut down, close. */
+#include "base/locks.h"
+#include "pool/bag.h"
+#include "pool/connector.h"
+#include "pool/events.h"
+#include "pool/housekeeper.h"
+#include "pool/queue.h"
+#include "pool/registry.h"
+#include "pool/worker.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+const char *pool_version(void)
+{
+    return PACKAGE_VERSION;
+}
+
+static pool_status_t explain_failed_start(const pool_t *pool)
+{
+    const pool_error_t *cause = &pool->connects.failure;
+    bool out_of_resources = cause->status == POOL_NOMEM || cause->status == POOL_SYSTEM;
+    pool_error_t error;
+    error_fill(&error, out_of_resources ? cause->status : POOL_CONNECT, cause->sqlstate, cause->code,
+               "pool \"%s\" cannot connect: %s", pool->name,
+               cause->status ? cause->message : "no answer within login_timeout");
+    return error_raise(&error);
+}
+
+static pool_status_t await_first_connection(pool_t *pool)
+{
+    int64_t timeout_ms = option_of(pool, OPTION_INITIALIZATION_FAIL_TIMEOUT);
+    if (timeout_ms < 0)
+        return POOL_OK;
+    int64_t deadline = clock_after(clock_now(), timeout_ms);
+    /* The first attempt gets its full time, though not for ever: a name lookup cannot be cut. */
+    int64_t first_deadline = later(deadline, clock_after(clock_now(), connector_longest_attempt_ms(pool->settings)));
+
+    while (pool->counters.created == 0) {
+        int64_t until = pool->counters.connect_failures > 0 ? deadline : first_deadline;
+        if (clock_now() >= until || pool->connects.failure.status == POOL_MISUSE)
+            return explain_failed_start(pool);
+        uint64_t failures = pool->counters.connect_failures;
+        pool->connects.one_wanted = true;
+        worker_dispatch(pool);
+        if (pool->counters.connect_failures == failures)
+            core_await(pool, until);
+    }
+    return POOL_OK;
+}
+
+static pool_status_t start(pool_t *pool)
+{
+    pool_status_t status = housekeeper_start(pool);
+    if (status != POOL_OK)
+        return status;
+    core_lock(pool);
+    status = await_first_connection(pool);
+    if (status == POOL_OK)
+        event_add(pool, LOG_INFO, "open", "opened on %s", pool->settings->endpoint->masked_url);
+    core_unlock(pool);
+    return status;
+}
+
+static pool_status_t create(const pool_config_t *config, pool_t **pool)
+{
+    settings_t *settings;
+    pool_status_t status = settings_derive(NULL, config, &settings);
+    if (status != POOL_OK)
+        return config->source && status == POOL_CONFIG ? fail(status, "%s: %s", config->source, pool_errmsg()) : status;
+    char *source = config->source ? strdup(config->source) : NULL;
+    if (source || !config->source)
+        return registry_create(settings, source, pool);
+    settings_drop(settings);
+    return fail_no_memory();
+}
+
+pool_status_t pool_open(const pool_config_t *config, pool_t **pool)
+{
+    if (pool)
+        *pool = NULL;
+    if (!config || !pool)
+        return fail(POOL_MISUSE, "pool_open: config or pool is NULL");
+    pool_t *made = NULL;
+    pool_status_t status = process_check_fork_handlers();
+    if (status == POOL_OK)
+        status = create(config, &made);
+    if (made)
+        status = start(made);
+    if (status != POOL_OK) {
+        pool_close(made);
+        return status;
+    }
+    registry_publish(made);
+    *pool = made;
+    return POOL_OK;
+}
+
+pool_status_t pool_open_url(const char *url, pool_t **pool)
+{
+    if (pool)
+        *pool = NULL;
+    if (!url || !pool)
+        return fail(POOL_MISUSE, "pool_open_url: url or pool is NULL");
+    pool_config_t *config = pool_config_new();
+    pool_status_t status = config ? config_change(config, OPTION_URL, url) : POOL_NOMEM;
+    if (status == POOL_OK)
+        status = pool_open(config, pool);
+    pool_config_free(config);
+    return status;
+}
+
+void pool_interrupt(pool_t *pool)
+{
+    if (!pool)
+        return;
+    core_lock(pool);
+    queue_fail_all(pool, POOL_CANCELLED);
+    core_unlock(pool);
+}
+
+static void shut_down(pool_t *pool)
+{
+    if (pool->closed)
+        return;
+    pool->closed = true;
+    core_update_gate(pool);
+    queue_fail_all(pool, POOL_CLOSED);
+    uint64_t closed, marked;
+    bag_evict_all(pool, CLOSE_SHUTDOWN, &closed, &marked);
+    if (pool->counters.created > 0)
+        event_add(pool, LOG_INFO, "shutdown", "shut down");
+    bag_settle(pool);
+}
+
+void pool_shutdown(pool_t *pool)
+{
+    if (!pool)
+        return;
+    core_lock(pool);
+    shut_down(pool);
+    core_unlock(pool);
+}
+
+void pool_close(pool_t *pool)
+{
+    if (!pool)
+        return;
+    core_lock(pool);
+    bool again = pool->given_up;
+    shut_down(pool);
+    pool->given_up = true;
+    core_unlock(pool);
+    if (again)
+        return;
+
+    registry_withdraw(pool);
+    housekeeper_stop(pool);
+    core_lock(pool);
+    worker_finish_all(pool);
+    core_unlock(pool);
+    core_drop(pool);
+}

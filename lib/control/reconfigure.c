@@ -1,0 +1,182 @@
+/* Reading and changing the options of a running pool. */
+#include "control/steer.h"
+#include "pool/bag.h"
+#include "pool/cancel.h"
+#include "pool/connector.h"
+#include "pool/events.h"
+#include "pool/housekeeper.h"
+#include "pool/queue.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* A hang-up is looked for at most this often per connection. With the coarse clock's tick added, it
+ * stays under the 20 ms after which a closed connection must not be lent. */
+#define RECHECK_INTERVAL (8 * MILLISECOND)
+
+settings_t *steer_install(pool_t *pool, settings_t *settings)
+{
+    settings_t *old = pool->settings;
+    pool->settings = settings;
+    for (option_id_t id = 0; id < OPTION_COUNT; id++)
+        POKE(pool->numbers[id], settings_number(settings, id));
+    POKE(pool->recheck_after, earlier(RECHECK_INTERVAL, option_of(pool, OPTION_ALIVE_BYPASS_WINDOW) * MILLISECOND));
+    return old;
+}
+
+static void record_change(pool_t *pool, const settings_t *old, const char *kind)
+{
+    char list[ERROR_MESSAGE_SIZE] = "";
+    for (option_id_t id = 0; id < OPTION_COUNT; id++) {
+        if (!settings_differ(old, pool->settings, id))
+            continue;
+        char digits[DIGITS_SIZE];
+        option_value_t value = settings_show(pool->settings, id);
+        /* SQL may hold a key or a password. */
+        bool is_sql = id == OPTION_CONNECTION_INIT_SQL || id == OPTION_CONNECTION_TEST_QUERY;
+        size_t used = strlen(list);
+        snprintf(list + used, sizeof list - used, "%s%s=%.300s", used ? ", " : "", options[id].name,
+                 is_sql && value.text ? "..." : option_spell(&options[id], &value, digits));
+    }
+    event_add(pool, LOG_NOTICE, kind, "%s: %s", kind, *list ? list : "no option changed");
+}
+
+/* Whether sessions opened under `old` may now differ from new ones. */
+static bool outdates_sessions(const settings_t *old, const settings_t *settings)
+{
+    return settings_differ(old, settings, OPTION_URL) || settings_differ(old, settings, OPTION_CONNECTION_INIT_SQL) ||
+           (settings_differ(old, settings, OPTION_SESSION_RESET) &&
+            settings_number(old, OPTION_SESSION_RESET) == RESET_NEVER);
+}
+
+settings_t *steer_apply(pool_t *pool, settings_t *settings, bool evict, const char *kind)
+{
+    settings_t *old = steer_install(pool, settings);
+    record_change(pool, old, kind);
+    uint64_t closed, marked;
+    if (evict || outdates_sessions(old, settings))
+        bag_evict_all(pool, CLOSE_EVICTED, &closed, &marked);
+    if (settings_differ(old, settings, OPTION_QUERY_TIMEOUT))
+        FOR_EACH_ENTRY (entry, pool)
+            stop_follow_timeout(pool, entry);
+    connector_forgive(pool);
+    queue_review(pool);
+    bag_settle(pool);
+    if (settings_differ(old, settings, OPTION_MAX_WAITERS)) {
+        queue_shed(pool);
+        /* One who was turned away may have been roused to look for the others. */
+        bag_settle(pool);
+    }
+    housekeeper_by(pool, 0);
+    return old;
+}
+
+pool_status_t steer_lock_with(pool_t *pool, const char *function, const pool_config_t *changes, settings_t **settings)
+{
+    if (!changes)
+        return fail(POOL_MISUSE, "%s: changes is NULL", function);
+    /* Deriving may call the driver. If someone else steers meanwhile, start again from their result. */
+    for (;;) {
+        pool_status_t status = steer_lock(pool, function);
+        if (status != POOL_OK)
+            return status;
+        settings_t *base = settings_share(pool->settings);
+        core_unlock(pool);
+
+        *settings = NULL;
+        status = settings_derive(base, changes, settings);
+        if (status == POOL_OK)
+            status = steer_lock(pool, function);
+        if (status == POOL_OK && pool->settings == base) {
+            settings_drop(base); /* never the last: the pool has one */
+            return POOL_OK;
+        }
+        if (status == POOL_OK)
+            core_unlock(pool);
+        settings_drop(*settings);
+        settings_drop(base);
+        if (status != POOL_OK)
+            return status;
+    }
+}
+
+static pool_status_t reconfigure(pool_t *pool, const pool_config_t *changes, bool reload)
+{
+    settings_t *settings;
+    pool_status_t status = steer_lock_with(pool, "pool_reconfigure", changes, &settings);
+    if (status != POOL_OK)
+        return status;
+    /* The same URL may name another server by now. */
+    bool evict = !reload && changes->values[OPTION_URL].state == VALUE_SET;
+    settings_t *old = steer_apply(pool, settings, evict, reload ? "reload" : "set");
+    core_unlock(pool);
+    settings_drop(old);
+    return POOL_OK;
+}
+
+pool_status_t pool_reconfigure(pool_t *pool, const pool_config_t *changes)
+{
+    return reconfigure(pool, changes, false);
+}
+
+pool_status_t control_reload(pool_t *pool, const pool_config_t *changes)
+{
+    return reconfigure(pool, changes, true);
+}
+
+pool_status_t pool_set(pool_t *pool, const char *option, const char *value)
+{
+    if (!pool || !option)
+        return fail(POOL_MISUSE, "pool_set: pool or option is NULL");
+    option_id_t id;
+    pool_status_t status = option_find(option, &id);
+    if (status != POOL_OK)
+        return status;
+    pool_config_t *changes = pool_config_new();
+    status = changes ? config_change(changes, id, value) : POOL_NOMEM;
+    if (status == POOL_OK)
+        status = pool_reconfigure(pool, changes);
+    pool_config_free(changes);
+    return status;
+}
+
+pool_status_t pool_get(pool_t *pool, const char *option, char **value)
+{
+    if (value)
+        *value = NULL;
+    if (!pool || !option || !value)
+        return fail(POOL_MISUSE, "pool_get: pool, option or value is NULL");
+    option_id_t id;
+    pool_status_t status = option_find(option, &id);
+    if (status != POOL_OK)
+        return status;
+
+    core_lock(pool);
+    if (pool->settings) {
+        char digits[DIGITS_SIZE];
+        option_value_t shown = settings_show(pool->settings, id);
+        *value = strdup(option_spell(&options[id], &shown, digits));
+        status = *value ? POOL_OK : fail_no_memory();
+    } else
+        status = core_fail_closed(pool);
+    core_unlock(pool);
+    return status;
+}
+
+pool_status_t control_config(pool_t *pool, pool_config_t **config)
+{
+    *config = pool_config_new();
+    pool_status_t status = *config ? POOL_OK : POOL_NOMEM;
+    core_lock(pool);
+    for (option_id_t id = 0; id < OPTION_COUNT && status == POOL_OK; id++) {
+        option_value_t shown = settings_show(pool->settings, id);
+        status = value_assign(&(*config)->values[id], &shown);
+    }
+    core_unlock(pool);
+    if (status != POOL_OK) {
+        pool_config_free(*config);
+        *config = NULL;
+    }
+    return status;
+}

@@ -1,0 +1,140 @@
+/* Opening and closing cursors. */
+#include "pool/cursor.h"
+
+#include "pool/driver_call.h"
+#include "sql/statement.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static bool is_open(const cursor_t *cursor)
+{
+    return PEEK(cursor->serial) % 2 == 1;
+}
+
+static uint64_t advance_serial(cursor_t *cursor)
+{
+    uint64_t serial = PEEK(cursor->serial) + 1;
+    POKE(cursor->serial, serial);
+    return serial;
+}
+
+cursor_t *cursor_reserve(entry_t *entry)
+{
+    if (!entry->spare_cursors)
+        entry->spare_cursors = calloc(1, sizeof(cursor_t));
+    return entry->spare_cursors;
+}
+
+pool_rows_t cursor_open(entry_t *entry, const pool_outcome_t *outcome, const char *stream_sql, unsigned stops)
+{
+    cursor_t *cursor = entry->spare_cursors;
+    entry->spare_cursors = cursor->next;
+    cursor->next = entry->open_cursors;
+    entry->open_cursors = cursor;
+
+    cursor->entry = entry;
+    cursor->result = outcome->result;
+    cursor->columns = outcome->result ? outcome->columns : 0;
+    cursor->ended = !outcome->result;
+    cursor->failed = false;
+    cursor->stops = stops;
+    if (stream_sql) {
+        entry->loan.stream = cursor;
+        cursor->sql = strndup(stream_sql, STREAM_SQL_KEPT);
+    }
+    return (pool_rows_t){cursor, advance_serial(cursor)};
+}
+
+void cursor_free_scraps(cursor_t *cursor)
+{
+    for (scrap_t *scrap; (scrap = cursor->scraps); free(scrap))
+        cursor->scraps = scrap->next;
+}
+
+static void make_spare(cursor_t *cursor)
+{
+    entry_t *entry = cursor->entry;
+    cursor_t **link = &entry->open_cursors;
+    while (*link != cursor)
+        link = &(*link)->next;
+    *link = cursor->next;
+    cursor->next = entry->spare_cursors;
+    entry->spare_cursors = cursor;
+}
+
+static bool lost_transaction(const entry_t *entry)
+{
+    unsigned state = PEEK(entry->session_state);
+    return !(state & POOL_SESSION_BROKEN) && ((state & POOL_SESSION_UNDONE) || !(state & POOL_SESSION_IN_TRANSACTION));
+}
+
+/* False if the session was cut, and so may be in a worker's hands. */
+static bool finish(cursor_t *cursor, int64_t deadline, kept_error_t *kept)
+{
+    entry_t *entry = cursor->entry;
+    bool draining = entry->loan.stream == cursor && !cursor->ended;
+    bool was_in_transaction = PEEK(entry->session_state) & POOL_SESSION_IN_TRANSACTION;
+    if (draining)
+        deadline = earlier(deadline, call_upkeep_deadline(PEEK(entry->pool)));
+    if (!(draining ? call_begin_drain(entry, deadline, cursor->sql)
+                   : call_begin(entry, CALL_UPKEEP, deadline, cursor->sql)))
+        return false;
+    pool_error_t error;
+    pool_status_t status = entry->driver->finish(cursor->result, &error);
+    /* The failure of a drain that was stopped is only the echo of that. */
+    bool failed = call_end(entry) == POOL_OK && status != POOL_OK;
+    /* The query ran on while its rows were dropped, and may have met a deadlock. */
+    if (draining && was_in_transaction && lost_transaction(entry)) {
+        statement_doom(entry, "while a stream was being closed");
+        error_last(&error);
+        failed = true;
+    }
+    if (failed && kept)
+        error_keep(kept, &error);
+    return true;
+}
+
+/* Flattened for the same reason as pool_query(). */
+__attribute__((flatten)) void cursor_close(cursor_t *cursor, int64_t deadline, kept_error_t *error)
+{
+    advance_serial(cursor);
+    if (!cursor->result || finish(cursor, deadline, error))
+        make_spare(cursor);
+    cursor->row = NULL;
+    cursor->fetched_ahead = false;
+    if (cursor->scraps)
+        cursor_free_scraps(cursor);
+    if (cursor->error.status != POOL_OK)
+        error_forget(&cursor->error);
+    if (cursor->entry->loan.stream == cursor) {
+        cursor->entry->loan.stream = NULL;
+        free(cursor->sql);
+        cursor->sql = NULL;
+    }
+}
+
+void cursors_close_all(entry_t *entry, int64_t deadline)
+{
+    for (cursor_t *cursor = entry->open_cursors, *next; cursor; cursor = next) {
+        next = cursor->next;
+        if (is_open(cursor))
+            cursor_close(cursor, deadline, NULL);
+    }
+}
+
+void cursors_finish_orphans(entry_t *entry)
+{
+    while (entry->open_cursors) {
+        pool_error_t ignored;
+        entry->driver->finish(entry->open_cursors->result, &ignored);
+        make_spare(entry->open_cursors);
+    }
+}
+
+void cursors_orphan(entry_t *entry)
+{
+    for (cursor_t *cursor = entry->open_cursors; cursor; cursor = cursor->next)
+        if (is_open(cursor))
+            advance_serial(cursor);
+}

@@ -1,0 +1,95 @@
+/* Brackets every driver call on a session, so that other threads can stop just that call; see stop.h.
+ * A short query has several, so the usual way in and out is inline. */
+#ifndef LIBPOOL_DRIVER_CALL_H
+#define LIBPOOL_DRIVER_CALL_H
+
+#include "pool/loan.h"
+#include "pool/watchdog.h"
+
+#define SESSION_UNUSABLE (POOL_SESSION_BROKEN | POOL_SESSION_DEMOTED)
+
+static inline void call_lock(entry_t *entry)
+{
+    latch_take(&entry->call.lock);
+}
+
+static inline void call_unlock(entry_t *entry)
+{
+    latch_drop(&entry->call.lock);
+}
+
+/* With the entry's lock: a stopped call's owner, or a worker, may be able to go on. */
+void call_announce_progress(entry_t *entry);
+
+/* These three are the insides of what follows them. Each needs the entry's lock, and releases it. */
+__attribute__((cold)) pool_status_t call_end_in_trouble(entry_t *entry, unsigned state);
+
+static inline bool call_enter(entry_t *entry, call_kind_t kind, int64_t deadline, const char *sql)
+{
+    call_t *call = &entry->call;
+    bool allowed = !call->severed || kind == CALL_FINAL;
+    if (allowed) {
+        call->running = true;
+        call->kind = kind;
+        call->sql = sql;
+        if (deadline != NEVER)
+            watchdog_arm(entry, deadline);
+    } else
+        POKE(entry->session_state, PEEK(entry->session_state) | POOL_SESSION_BROKEN);
+    call_unlock(entry);
+    return allowed;
+}
+
+static inline void call_leave(entry_t *entry, unsigned state)
+{
+    POKE(entry->session_state, state | (PEEK(entry->session_state) & POOL_SESSION_BROKEN));
+    POKE(entry->call.deadline, NEVER);
+    entry->call.running = false;
+    entry->call.sql = NULL;
+    call_unlock(entry);
+}
+
+/* False, and no call may follow, if the session was cut. `sql` is for operators, and may be NULL. */
+static inline bool call_begin(entry_t *entry, call_kind_t kind, int64_t deadline, const char *sql)
+{
+    call_lock(entry);
+    return call_enter(entry, kind, deadline, sql);
+}
+
+/* The same for CALL_DRAIN. */
+bool call_begin_drain(entry_t *entry, int64_t deadline, const char *sql);
+
+/* The same for CALL_STATEMENT, whose deadline follows from the loan's timeout or the pool's. */
+static inline bool call_begin_statement(entry_t *entry, const char *sql)
+{
+    call_lock(entry);
+    /* Read under the lock, so that a change is either seen here or brought by stop_follow_timeout(). */
+    int64_t limit_ms = loan_timeout_ms(entry);
+    entry->call.pool_timeout_ms = entry->loan.own_timeout ? -1 : limit_ms;
+    return call_enter(entry, CALL_STATEMENT, limit_ms > 0 ? clock_after(clock_now(), limit_ms) : NEVER, sql);
+}
+
+/* Refreshes entry->session_state. Returns why the call was stopped, or POOL_OK if it was not. */
+static inline pool_status_t call_end(entry_t *entry)
+{
+    unsigned state = entry->call.kind == CALL_FINAL ? POOL_SESSION_BROKEN : entry->driver->state(entry->session);
+    call_lock(entry);
+    if (entry->call.stop != POOL_OK || (state & SESSION_UNUSABLE))
+        return call_end_in_trouble(entry, state);
+    call_leave(entry, state);
+    return POOL_OK;
+}
+
+static inline int64_t call_upkeep_deadline(const pool_t *pool)
+{
+    return clock_after(clock_now(), option_of(pool, OPTION_VALIDATION_TIMEOUT));
+}
+
+/* Gives the entry a session, or with NULL takes it away. The caller frees the old one afterwards. */
+void call_attach(entry_t *entry, pool_session_t *session);
+/* Notes whether the program may be using the native handle. False if the session was cut. */
+bool call_expose(entry_t *entry, bool exposed);
+/* For a worker: waits for any call on a cut session to end. False if native calls may go on. */
+bool call_await_quiet(entry_t *entry);
+
+#endif

@@ -1,0 +1,190 @@
+/* An entry holds one connection. Its state, marks and generation share one atomic word, which only
+ * the functions here write.
+ *
+ * Entries are never freed: a closed pool's go to the next pool. So a stale handle or hint always
+ * reads valid memory, and finds another generation there.
+ *
+ * Changes of state are sequentially consistent, because each is half of a handshake: a borrower
+ * writes the word and then reads the pool's gate, while steering writes the gate and then reads the
+ * word. One of the two sees the other. */
+#ifndef LIBPOOL_ENTRY_H
+#define LIBPOOL_ENTRY_H
+
+#include "base/brief_lock.h"
+#include "base/coarse_clock.h"
+#include "config/active_settings.h"
+#include "control/control.h"
+
+#include <pthread.h>
+
+#define STATE_REMOVED UINT64_C(0)
+#define STATE_IDLE UINT64_C(1)
+#define STATE_IN_USE UINT64_C(2)
+#define STATE_RESERVED UINT64_C(3) /* being opened, pinged or closed */
+#define STATE_MASK UINT64_C(3)
+
+/* An idle entry has no marks. Any mark makes the fast release's CAS fail. */
+#define MARK_EVICTED UINT64_C(4) /* is closed when its owner lets go */
+#define MARK_LEAKED UINT64_C(8)  /* this loan has been reported */
+#define MARK_ENDED UINT64_C(16)  /* released, but still being cleaned */
+#define MARK_MASK UINT64_C(28)
+
+#define GENERATION UINT64_C(32)
+
+/* For members that are only a hint or a statistic, or that the word's changes already order. */
+#define PEEK(member) atomic_load_explicit(&(member), memory_order_relaxed)
+#define POKE(member, value) atomic_store_explicit(&(member), value, memory_order_relaxed)
+
+typedef struct libpool_entry entry_t;
+typedef struct libpool_cursor cursor_t;
+
+typedef enum { PHASE_VACANT, PHASE_OPENING, PHASE_OPEN, PHASE_CLOSING } phase_t;
+
+typedef enum {
+    CALL_STATEMENT, /* the borrower's; stopped gently first */
+    CALL_DRAIN,     /* the rest of a stream; stopped gently soon, and cut at the deadline */
+    CALL_UPKEEP,    /* the pool's own; simply cut */
+    CALL_FINAL      /* upkeep that is made even after a cut */
+} call_kind_t;
+
+/* The driver call under way; see call.h. */
+typedef struct {
+    latch_t lock;             /* guards the rest, so that no stop can hit a later call or a freed session */
+    _Atomic int64_t deadline; /* the watchdog looks without the lock first */
+    int64_t last_moment;      /* of a drain */
+    int64_t pool_timeout_ms;  /* of a statement: the query_timeout that it runs under, or -1 if the loan has its own */
+    const char *sql;
+    atomic_uint progress; /* a futex, raised when a stopped call's owner or a worker may go on */
+    pool_status_t stop;   /* why the call is being stopped */
+    call_kind_t kind;
+    bool running;
+    bool cancelling; /* the server may yet get a cancel */
+    bool severed;    /* cut: the session is no more use */
+    bool exposed;    /* this loan may use the native handle */
+} call_t;
+
+/* What a loan has done. Zero between loans; the borrower's alone. */
+typedef struct {
+    int64_t changes, last_insert_id;
+    int64_t query_timeout_ms;
+    kept_error_t doom; /* why the transaction can only be rolled back */
+    cursor_t *stream;
+    bool own_timeout;
+    bool begun;       /* pool_begin() awaits its commit or rollback */
+    bool committed;   /* something may have been committed */
+    bool exposed;     /* as in call_t, to read without the lock */
+    bool used_native; /* so the session may have changed */
+} loan_t;
+
+struct libpool_entry {
+    /* All that a plain borrow and return touch. Two lines, since processors fetch them in pairs. */
+    _Alignas(128) _Atomic uint64_t word;
+    _Atomic(pool_t *) pool;
+    _Atomic int64_t checked_at; /* when the peer was last seen not to have hung up */
+    _Atomic int64_t lent_at;    /* NEVER unless the program has the loan */
+    _Atomic int64_t rested_at;  /* when it was last opened or returned */
+    _Atomic(const char *) site;
+    _Atomic uint64_t instant_loans; /* loans with no wait to measure */
+    _Atomic pid_t thread;
+    bool touched;                     /* `loan` is in use */
+    _Atomic uint64_t instant_returns; /* loans held for less than a clock tick */
+    int64_t overtaken;                /* the arrival of the last waiter that a loan of this entry passed */
+
+    /* The owner's: whoever has the entry in use or reserved. Others only peek. */
+    _Atomic uint64_t timed_loans;
+    _Atomic int64_t pinged_at;
+    const pool_driver_t *driver;
+    pool_session_t *session; /* changes under call.lock */
+    atomic_uint session_state;
+    cursor_t *open_cursors, *spare_cursors;
+    void *data;
+    void (*destroy_data)(void *data);
+    loan_t loan;
+
+    call_t call;
+    atomic_uint stops;   /* cancels and cuts, so that open rows notice one between fetches; rises under call.lock */
+    atomic_bool suspect; /* a sibling died: validate before the next loan */
+
+    /* Set while opening, then constant. */
+    settings_t *settings;
+    char *host;
+    size_t host_index;
+    uint64_t server_id, number, loans_before;
+    int64_t opened_at, connect_time;
+    uint32_t jitter; /* thousandths of max_lifetime to leave unused */
+
+    /* Under the pool's lock. */
+    phase_t phase;
+    close_reason_t reason; /* once evicted or closing */
+    bool counted;          /* towards maximum_pool_size */
+    bool attended;         /* queued for a worker, or with one */
+    unsigned errands;
+    entry_t *next; /* in a queue of errands, or a list of vacant or spare entries */
+
+    entry_t *older; /* constant: the list of every entry there is */
+};
+
+/* NULL if out of memory. It is removed, and its counters are zero. */
+entry_t *entry_obtain(pool_t *pool);
+void entry_recycle(entry_t *entry);
+entry_t *entry_newest(void);
+/* In a forked child: ends any loan, and leaves the entry and its memory out of use for good. */
+void entry_orphan(entry_t *entry);
+
+/* For the owner, or under the pool's lock for a removed entry. Keeps no marks, and ends any loan. */
+void entry_move(entry_t *entry, uint64_t state);
+/* The owner makes it idle, unless it is marked evicted. */
+bool entry_park(entry_t *entry);
+
+static inline uint64_t entry_word(const entry_t *entry)
+{
+    return atomic_load(&entry->word);
+}
+
+static inline bool entry_swap(entry_t *entry, uint64_t from, uint64_t to)
+{
+    return atomic_compare_exchange_strong(&entry->word, &from, to);
+}
+
+/* Takes an entry that was seen as `word`, if that is idle. Returns the new word, or 0. */
+static inline uint64_t entry_claim(entry_t *entry, uint64_t word, uint64_t state)
+{
+    uint64_t claimed = word - STATE_IDLE + state + GENERATION;
+    return (word & STATE_MASK) == STATE_IDLE && entry_swap(entry, word, claimed) ? claimed : 0;
+}
+
+/* Makes it idle if the loan `serial` has no marks. */
+static inline bool entry_return(entry_t *entry, uint64_t serial)
+{
+    return entry_swap(entry, serial, serial - STATE_IN_USE + STATE_IDLE);
+}
+
+/* Marks an entry that is still as it was seen, in use or reserved. */
+static inline bool entry_mark(entry_t *entry, uint64_t word, uint64_t mark)
+{
+    return entry_swap(entry, word, word | mark);
+}
+
+/* The serial of a loan that the program still has. */
+static inline uint64_t serial_of(uint64_t word)
+{
+    return word & ~(MARK_EVICTED | MARK_LEAKED);
+}
+
+static inline bool is_on_loan(uint64_t word)
+{
+    return (word & (STATE_MASK | MARK_ENDED)) == STATE_IN_USE;
+}
+
+static inline uint64_t entry_loans(const entry_t *entry)
+{
+    return PEEK(entry->instant_loans) + PEEK(entry->timed_loans);
+}
+
+/* When the server last had a chance to hear from it. */
+static inline int64_t entry_quiet_since(const entry_t *entry)
+{
+    return later(PEEK(entry->rested_at), PEEK(entry->pinged_at));
+}
+
+#endif

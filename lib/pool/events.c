@@ -1,0 +1,98 @@
+/* A pool's recent changes, failures and leaks, and who caused them. */
+#include "pool/events.h"
+
+#include "base/thread.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+struct event {
+    event_report_t report;
+    char message[];
+};
+
+static THREAD_LOCAL actor_t *acting;
+
+void control_act_as(actor_t *actor)
+{
+    acting = actor;
+}
+
+bool actor_dismissed(void)
+{
+    /* Relaxed: control_dismiss() takes each pool's lock after setting it. */
+    return acting && PEEK(acting->dismissed);
+}
+
+static event_t *event_new(event_report_t report)
+{
+    size_t size = strlen(report.message) + 1;
+    event_t *event = malloc(sizeof *event + size);
+    if (event) {
+        event->report = report;
+        event->report.message = memcpy(event->message, report.message, size);
+    }
+    return event;
+}
+
+void event_add(pool_t *pool, int priority, const char *kind, const char *format, ...)
+{
+    char message[ERROR_MESSAGE_SIZE];
+    va_list args;
+    va_start(args, format);
+    vsnprintf(message, sizeof message, format, args);
+    va_end(args);
+    event_report_t report = {.time = clock_read(CLOCK_REALTIME), .kind = kind, .message = message, .count = 1};
+    if (acting) {
+        report.by_actor = true;
+        report.pid = acting->pid;
+        report.uid = acting->uid;
+    }
+
+    /* An outage must not push out what happened before it. */
+    event_t *last = pool->event_count > 0 ? pool->events[(pool->event_count - 1) % EVENTS_KEPT] : NULL;
+    if (last && priority <= LOG_WARNING && !acting && !last->report.by_actor && strcmp(last->message, message) == 0) {
+        last->report.time = report.time;
+        last->report.count++;
+        return;
+    }
+
+    log_note(pool, priority, "%s", message);
+    event_t *event = event_new(report);
+    if (!event)
+        return;
+    event_t **slot = &pool->events[pool->event_count++ % EVENTS_KEPT];
+    free(*slot);
+    *slot = event;
+}
+
+void events_clear(pool_t *pool)
+{
+    for (size_t i = 0; i < EVENTS_KEPT; i++) {
+        free(pool->events[i]);
+        pool->events[i] = NULL;
+    }
+    pool->event_count = 0;
+}
+
+pool_status_t control_events(pool_t *pool, void (*visit)(void *arg, const event_report_t *event), void *arg)
+{
+    event_t *copies[EVENTS_KEPT];
+    size_t count = 0;
+    bool complete = true;
+
+    core_lock(pool);
+    uint64_t first = pool->event_count > EVENTS_KEPT ? pool->event_count - EVENTS_KEPT : 0;
+    for (uint64_t i = first; i < pool->event_count && complete; i++)
+        complete = (copies[count++] = event_new(pool->events[i % EVENTS_KEPT]->report)) != NULL;
+    core_unlock(pool);
+
+    for (size_t i = 0; i < count; i++) {
+        if (complete)
+            visit(arg, &copies[i]->report);
+        free(copies[i]);
+    }
+    return complete ? POOL_OK : fail_no_memory();
+}

@@ -1,0 +1,211 @@
+/* A pool's timer thread: lifetimes, idle timeouts, keepalives, leaks, refills and timed resumes.
+ *
+ * Borrows and returns tell it nothing, yet some of its work depends on them. In that case it looks
+ * again every POLL_INTERVAL while loans come and go. When they stop, it sets GATE_WATCHED and
+ * sleeps until something is due or the next one wakes it. */
+#include "pool/housekeeper.h"
+
+#include "base/thread.h"
+#include "control/steer.h"
+#include "pool/bag.h"
+#include "pool/events.h"
+#include "pool/watchdog.h"
+#include "pool/worker.h"
+
+#include <inttypes.h>
+
+#define POLL_INTERVAL (50 * MILLISECOND)
+/* Times that fall this close together share a round, which scans every entry. */
+#define ROUND_SPACING (20 * MILLISECOND)
+
+typedef struct {
+    pool_t *pool;
+    int64_t now;
+    int64_t next;
+    size_t spare_idle; /* idle connections above minimum_idle */
+} round_t;
+
+/* Whether the time has come. If not, the next round is planned for it. */
+static bool is_due(round_t *round, int64_t when)
+{
+    if (when > round->now)
+        round->next = earlier(round->next, when);
+    return when <= round->now;
+}
+
+/* When an option's duration will have run from a time on the coarse clock, which may be a tick early. */
+static int64_t expiry(const round_t *round, int64_t since, option_id_t option)
+{
+    int64_t ms = option_of(round->pool, option);
+    return ms > 0 ? clock_after(since + LONGEST_TICK, ms) : NEVER;
+}
+
+static int64_t end_of_life(const pool_t *pool, const entry_t *entry)
+{
+    int64_t lifetime = option_of(pool, OPTION_MAX_LIFETIME) * MILLISECOND;
+    return lifetime > 0 ? entry->opened_at + lifetime - lifetime / 1000 * entry->jitter : NEVER;
+}
+
+static void tend_idle(round_t *round, entry_t *entry, uint64_t word)
+{
+    pool_t *pool = round->pool;
+    bool unused = is_due(round, expiry(round, PEEK(entry->rested_at), OPTION_IDLE_TIMEOUT)) && round->spare_idle > 0;
+    bool quiet = is_due(round, expiry(round, entry_quiet_since(entry), OPTION_KEEPALIVE_TIME));
+    if (!unused && !quiet)
+        return;
+    if (!entry_claim(entry, word, STATE_RESERVED))
+        is_due(round, round->now + POLL_INTERVAL);
+    else if (unused) {
+        round->spare_idle--;
+        bag_retire(pool, entry, CLOSE_IDLE_TIMEOUT);
+    } else
+        worker_assign(pool, entry, ERRAND_PING);
+}
+
+static void tend_loan(round_t *round, entry_t *entry, uint64_t word)
+{
+    pool_t *pool = round->pool;
+    /* It may come back at any moment, and rest from then on. */
+    is_due(round, expiry(round, round->now, OPTION_KEEPALIVE_TIME));
+    if (word & (MARK_LEAKED | MARK_ENDED))
+        return;
+
+    /* Acquired, for the site and thread. The mark's CAS shows that they are this loan's. */
+    int64_t lent_at = earlier(atomic_load_explicit(&entry->lent_at, memory_order_acquire), round->now);
+    const char *site = PEEK(entry->site);
+    pid_t thread = PEEK(entry->thread);
+    if (!is_due(round, expiry(round, lent_at, OPTION_LEAK_DETECTION_THRESHOLD)))
+        return;
+    if (!entry_mark(entry, word, MARK_LEAKED)) {
+        is_due(round, round->now + POLL_INTERVAL);
+        return;
+    }
+    pool->counters.leaks++;
+    event_add(pool, LOG_WARNING, "leak",
+              "possible leak: connection %" PRIu64 ", borrowed at %s by thread %d, has been held for %" PRId64 " ms",
+              entry->number, site ? site : "an unknown place", (int)thread, (round->now - lent_at) / MILLISECOND);
+}
+
+static bool depends_on_traffic(const pool_t *pool)
+{
+    size_t minimum = size_option(pool, OPTION_MINIMUM_IDLE);
+    bool may_grow = minimum > 0 && pool->open < size_option(pool, OPTION_MAXIMUM_POOL_SIZE);
+    bool may_shrink = pool->open > minimum && option_of(pool, OPTION_IDLE_TIMEOUT) > 0;
+    return may_grow || may_shrink || option_of(pool, OPTION_LEAK_DETECTION_THRESHOLD) > 0;
+}
+
+/* Comes before the round's look at the entries, so that no loan falls between the two. */
+static void follow_traffic(round_t *round)
+{
+    pool_t *pool = round->pool;
+    uint64_t traffic = 0;
+    FOR_EACH_ENTRY (entry, pool)
+        traffic += entry_word(entry);
+    bool matters = depends_on_traffic(pool);
+    pool->housekeeper.watching = matters && traffic == pool->housekeeper.traffic;
+    pool->housekeeper.traffic = traffic;
+    core_update_gate(pool);
+    if (matters && !pool->housekeeper.watching)
+        is_due(round, round->now + POLL_INTERVAL);
+}
+
+static void run_round(pool_t *pool)
+{
+    round_t round = {.pool = pool, .now = clock_now(), .next = NEVER};
+    pool->housekeeper.due = NEVER;
+    if (pool->suspended && is_due(&round, pool->resume_at))
+        steer_resume(pool, "resumed at the end of a timed suspension");
+    follow_traffic(&round);
+
+    size_t idle = pool->open - bag_on_loan(pool);
+    size_t minimum = size_option(pool, OPTION_MINIMUM_IDLE);
+    round.spare_idle = idle > minimum ? idle - minimum : 0;
+    FOR_EACH_ENTRY (entry, pool) {
+        uint64_t word = entry_word(entry);
+        if (entry->phase != PHASE_OPEN)
+            continue;
+        if (is_due(&round, end_of_life(pool, entry)) && bag_evict(pool, entry, CLOSE_MAX_LIFETIME) == EVICTION_CLOSED)
+            round.spare_idle -= round.spare_idle > 0;
+        else if ((word & STATE_MASK) == STATE_IDLE)
+            tend_idle(&round, entry, word);
+        else if ((word & STATE_MASK) == STATE_IN_USE)
+            tend_loan(&round, entry, word);
+    }
+    worker_dispatch(pool);
+    pool->housekeeper.due = earlier(pool->housekeeper.due, later(round.next, round.now + ROUND_SPACING));
+}
+
+/* `signal` is relaxed: the lock orders what it announces. */
+static void *run(void *arg)
+{
+    pool_t *pool = arg;
+    core_lock(pool);
+    while (!pool->given_up) {
+        if (pool->housekeeper.due <= clock_now())
+            run_round(pool);
+        int64_t due = pool->housekeeper.due;
+        unsigned seen = PEEK(pool->housekeeper.signal);
+        core_unlock(pool);
+        futex_wait(&pool->housekeeper.signal, seen, due);
+        core_lock(pool);
+    }
+    core_unlock(pool);
+    return NULL;
+}
+
+static void wake(pool_t *pool)
+{
+    POKE(pool->housekeeper.signal, PEEK(pool->housekeeper.signal) + 1);
+    core_wake(pool, &pool->housekeeper.signal);
+}
+
+void housekeeper_by(pool_t *pool, int64_t when)
+{
+    if (when >= pool->housekeeper.due)
+        return;
+    pool->housekeeper.due = when;
+    wake(pool);
+}
+
+void housekeeper_soon(pool_t *pool)
+{
+    housekeeper_by(pool, clock_now() + ROUND_SPACING);
+}
+
+void housekeeper_note_traffic(pool_t *pool)
+{
+    if (!pool->housekeeper.watching)
+        return;
+    pool->housekeeper.watching = false;
+    core_update_gate(pool);
+    housekeeper_soon(pool);
+}
+
+pool_status_t housekeeper_start(pool_t *pool)
+{
+    /* Relaxed: whoever sees it set goes on to take the lock that it was set under. */
+    if (PEEK(pool->housekeeper.running))
+        return POOL_OK;
+    pool_status_t status = watchdog_start();
+    if (status != POOL_OK)
+        return status;
+
+    core_lock(pool);
+    int failure = 0;
+    if (!PEEK(pool->housekeeper.running) && !pool->given_up) {
+        failure = thread_start(&pool->housekeeper.thread, "pool-keeper", run, pool);
+        POKE(pool->housekeeper.running, failure == 0);
+    }
+    core_unlock(pool);
+    return failure ? fail_system(failure, "cannot start the housekeeper thread") : POOL_OK;
+}
+
+void housekeeper_stop(pool_t *pool)
+{
+    core_lock(pool);
+    bool running = PEEK(pool->housekeeper.running);
+    wake(pool);
+    core_unlock(pool);
+    if (running)
+        pthread_join(pool->housekeeper.thread, NULL);
+}

@@ -1,0 +1,186 @@
+/* A pool, its lock, and its gate.
+ *
+ * Like an entry, a pool is never freed but kept for the next one. A release reads the gate after
+ * it has given up its entry, when the pool may have been closed; at worst it then prompts another
+ * pool to look at its queue. */
+#ifndef LIBPOOL_POOL_STATE_H
+#define LIBPOOL_POOL_STATE_H
+
+#include "base/histogram.h"
+#include "pool/entry.h"
+
+/* The gate sums up, for the paths that take no lock, why they cannot simply go on. */
+#define GATE_SHUT 0x01u    /* closed, suspended, switching over or too big: lend only under the lock */
+#define GATE_QUEUED 0x02u  /* there are waiters, who may be overtaken only for a moment */
+#define GATE_WANTED 0x04u  /* a waiter, a drain or a shrink must hear of the next return */
+#define GATE_WATCHED 0x08u /* the housekeeper must hear of the next borrow or return */
+
+enum { EVENTS_KEPT = 256, HINTS = 8, DEFERRED_WAKES = 16 };
+
+typedef enum { JOB_CANCEL, JOB_CONNECT, JOB_CHORE, JOB_KINDS } job_kind_t;
+
+typedef enum { LISTING_NONE, LISTING_NAMED /* but still opening */, LISTING_SHOWN } listing_t;
+
+typedef struct waiter waiter_t;
+typedef struct event event_t;
+typedef struct log_line log_line_t;
+
+/* Grows by doubling. The old ones stay, since a scan may still be reading them. */
+typedef struct entry_table {
+    struct entry_table *outgrown;
+    size_t capacity;
+    _Atomic(entry_t *) entries[];
+} entry_table_t;
+
+typedef struct wake_list {
+    size_t count;
+    struct wake_list *earlier; /* a full one, on the heap */
+    atomic_uint *futexes[DEFERRED_WAKES];
+} wake_list_t;
+
+typedef struct {
+    entry_t *first, *last;
+} entry_queue_t;
+
+typedef struct {
+    settings_t *settings; /* set while a switchover wants a connect tried with them */
+    entry_t *entry;       /* the attempt, once it has begun */
+    bool done;
+    pool_error_t error;
+} probe_t;
+
+struct libpool_pool {
+    /* Read with no lock, and written only under it. */
+    _Alignas(128) atomic_uint gate;
+    unsigned hint_slot;
+    _Atomic int64_t recheck_after; /* how long entry.checked_at is good for */
+    _Atomic int64_t head_since;    /* when the first waiter arrived */
+    _Atomic(entry_table_t *) table;
+    atomic_size_t entry_count;
+    _Atomic int64_t period_ends;           /* of the timings */
+    _Atomic int64_t numbers[OPTION_COUNT]; /* of the settings in force */
+
+    /* Guards everything below that is not atomic. Never held across a callback, or a driver call
+     * that may block. */
+    _Alignas(128) pthread_mutex_t lock;
+    atomic_size_t references; /* the program's, and one for each connection, worker, waiter and admin command */
+    atomic_uint changed;      /* a futex; see core_await() */
+    pool_t *next;             /* under registry_lock */
+    listing_t listing;        /* under registry_lock */
+
+    /* From here on, a recycled pool starts as zeros. */
+    char name[LONGEST_POOL_NAME + 1];
+    char *source;
+    const pool_driver_t *driver;
+    settings_t *settings;
+
+    bool closed;
+    bool given_up; /* by pool_close() */
+
+    /* From here on, so does a pool in a forked child. */
+    bool suspended, switching, paused_to_switch, forking;
+    int64_t resume_at;
+    struct {
+        bool suspended;
+        int64_t resume_at;
+    } confirmed; /* what to go back to if the drains of all unconfirmed suspensions fail */
+    size_t unconfirmed;
+    uint64_t resumptions;
+    size_t drains, awaiting;
+    probe_t probe;
+
+    wake_list_t wakes; /* futexes to wake, and lines to log, on unlocking */
+    log_line_t *lines;
+
+    struct {
+        waiter_t *first, *last;
+        waiter_t *roused; /* was told of an idle entry, and has yet to look */
+        size_t length;
+        int64_t stopped_since, stopped_for; /* the time that suspend_policy=block does not count */
+    } queue;
+
+    size_t open;    /* entries in PHASE_OPEN */
+    size_t counted; /* entries that count towards the maximum, opening and closing ones too */
+    entry_t *vacant;
+
+    struct {
+        size_t under_way;
+        bool one_wanted; /* although nobody waits */
+        bool working;    /* the last attempt succeeded */
+        int64_t backoff, failed_at, progress_at, last_duration;
+        pool_error_t failure; /* since the last success */
+    } connects;
+
+    struct {
+        size_t count, free, busy[JOB_KINDS];
+        entry_queue_t errands[JOB_KINDS];
+        int64_t last_job_at;
+        pthread_t finished; /* the last to exit, if it has yet to be joined */
+        bool has_finished;
+    } workers;
+
+    struct {
+        pthread_t thread;
+        atomic_bool running; /* written under the lock */
+        bool watching;
+        atomic_uint signal;
+        int64_t due;
+        uint64_t traffic;
+    } housekeeper;
+
+    pool_stats_t counters; /* those that entries do not keep */
+    uint64_t closed_by[CLOSE_REASON_COUNT];
+    event_t *events[EVENTS_KEPT];
+    uint64_t event_count;
+    timing_t timings[TIMING_COUNT];
+};
+
+void core_lock(pool_t *pool);
+/* Also wakes and logs what was put off. */
+void core_unlock(pool_t *pool);
+
+/* These four need the lock. */
+
+/* Wakes a futex after unlocking, so that the sleeper does not run into the lock. */
+void core_wake(pool_t *pool, atomic_uint *futex);
+/* Sleeps without the lock until core_announce() or the deadline, or for less. */
+void core_await(pool_t *pool, int64_t deadline);
+void core_announce(pool_t *pool);
+/* Follows any change to what the gate sums up, and precedes the look at the entries. */
+void core_update_gate(pool_t *pool);
+
+/* The caller has the lock of an open pool, or a reference. */
+void core_hold(pool_t *pool);
+/* The last one recycles the pool; so without the lock, unless the caller has another. */
+void core_drop(pool_t *pool);
+
+pool_status_t core_fail_closed(const pool_t *pool);
+
+static inline int64_t option_of(const pool_t *pool, option_id_t id)
+{
+    return PEEK(pool->numbers[id]);
+}
+
+static inline size_t size_option(const pool_t *pool, option_id_t id)
+{
+    return (size_t)option_of(pool, id);
+}
+
+static inline bool is_paused(const pool_t *pool)
+{
+    return pool->suspended || pool->paused_to_switch;
+}
+
+/* Needs no lock. The count is acquired first, so the table is one that holds as many. */
+static inline entry_t *entry_at(const pool_t *pool, size_t index)
+{
+    if (index >= atomic_load_explicit(&pool->entry_count, memory_order_acquire))
+        return NULL;
+    return PEEK(atomic_load_explicit(&pool->table, memory_order_acquire)->entries[index]);
+}
+
+#define FOR_EACH_ENTRY(entry, pool)                      \
+    for (size_t index_ = 0, once_ = 1; once_; once_ = 0) \
+        for (entry_t * (entry); ((entry) = entry_at(pool, index_)); index_++)
+
+#endif

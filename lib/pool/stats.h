@@ -1,0 +1,14 @@
+/* Counts and timings. Loans are counted in their entries, so that borrowers share no cache line. */
+#ifndef LIBPOOL_STATS_H
+#define LIBPOOL_STATS_H
+
+#include "pool/pool_state.h"
+
+/* Under the lock. */
+pool_stats_t stats_count(const pool_t *pool);
+
+/* Starts a new period of the timings if one is due. The first never waits for the lock. */
+void stats_keep_time(pool_t *pool, int64_t now);
+void stats_keep_time_locked(pool_t *pool, int64_t now);
+
+#endif

@@ -1,0 +1,20 @@
+/* The one thread that sees to it that driver calls end by their deadlines. It never waits for a
+ * database, and runs while the process has a pool. */
+#ifndef LIBPOOL_WATCHDOG_H
+#define LIBPOOL_WATCHDOG_H
+
+#include "pool/entry.h"
+
+/* Starts the thread if need be: for the first pool, and again in a forked child. */
+pool_status_t watchdog_start(void);
+/* Ends it, unless there is a pool. With no lock held. */
+void watchdog_stop_if_unused(void);
+/* In a forked child, which has no such thread. */
+void watchdog_forget(void);
+
+/* Under the entry's lock. Storing NEVER in call.deadline disarms. */
+void watchdog_arm(entry_t *entry, int64_t deadline);
+/* Has it drop deadlines that were disarmed, so that it does not wake for them later. */
+void watchdog_review(void);
+
+#endif

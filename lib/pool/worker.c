@@ -1,0 +1,177 @@
+/* Threads for the driver calls that no borrower should wait on. */
+#include "pool/worker.h"
+
+#include "base/thread.h"
+#include "pool/bag.h"
+#include "pool/cancel.h"
+#include "pool/connector.h"
+#include "pool/driver_call.h"
+#include "pool/housekeeper.h"
+#include "pool/session.h"
+#include "pool/watchdog.h"
+
+#include <string.h>
+
+#define FAREWELL SECOND
+#define THREAD_RETRY (50 * MILLISECOND)
+
+/* Each kind has its own limit, so that connects to a dead server hold up no cancel or close. */
+static const size_t most_busy[JOB_KINDS] = {[JOB_CANCEL] = 16, [JOB_CONNECT] = 24, [JOB_CHORE] = 8};
+
+void worker_assign(pool_t *pool, entry_t *entry, unsigned errand)
+{
+    entry->errands |= errand;
+    if (entry->attended)
+        return;
+    entry->attended = true;
+    entry_queue_t *queue = &pool->workers.errands[errand <= ERRAND_FREE_LOCKS ? JOB_CANCEL : JOB_CHORE];
+    entry->next = NULL;
+    *(queue->first ? &queue->last->next : &queue->first) = entry;
+    queue->last = entry;
+}
+
+/* JOB_KINDS if there is none. */
+static job_kind_t next_job(pool_t *pool)
+{
+    for (job_kind_t kind = 0; kind < JOB_KINDS; kind++) {
+        if (pool->workers.busy[kind] >= most_busy[kind] || (pool->forking && kind != JOB_CANCEL))
+            continue;
+        if (kind == JOB_CONNECT ? connector_is_due(pool) : pool->workers.errands[kind].first != NULL)
+            return kind;
+    }
+    return JOB_KINDS;
+}
+
+static bool call_driver(entry_t *entry, unsigned errand)
+{
+    switch (errand) {
+    case ERRAND_CANCEL:
+        return session_cancel(entry);
+    case ERRAND_FREE_LOCKS:
+        session_free_locks(entry);
+        return true;
+    case ERRAND_PING:
+        return session_is_alive(entry) && session_validate(entry, NEVER);
+    default:
+        session_close(entry);
+        settings_drop(entry->settings);
+        return true;
+    }
+}
+
+static void run_errands(pool_t *pool, entry_queue_t *queue)
+{
+    entry_t *entry = queue->first;
+    queue->first = entry->next;
+    worker_dispatch(pool);
+
+    while (entry->errands) {
+        unsigned errand = entry->errands & -entry->errands;
+        entry->errands &= ~errand;
+        core_unlock(pool);
+        bool succeeded = call_driver(entry, errand);
+        core_lock(pool);
+
+        if (errand == ERRAND_CANCEL)
+            stop_cancel_done(pool, entry, succeeded);
+        else if (errand == ERRAND_CLOSE)
+            bag_remove(pool, entry);
+        else if (errand == ERRAND_PING && succeeded) {
+            bag_park(pool, entry);
+            housekeeper_soon(pool);
+        } else if (errand == ERRAND_PING)
+            bag_drop_unfit(pool, entry, CLOSE_DEAD);
+    }
+    entry->attended = false;
+}
+
+/* The caller is counted in workers.free. */
+static void run_jobs(pool_t *pool)
+{
+    for (job_kind_t kind; (kind = next_job(pool)) != JOB_KINDS;) {
+        pool->workers.free--;
+        pool->workers.busy[kind]++;
+        pool->workers.last_job_at = clock_now();
+        if (kind == JOB_CONNECT)
+            connector_run(pool);
+        else
+            run_errands(pool, &pool->workers.errands[kind]);
+        pool->workers.busy[kind]--;
+        pool->workers.free++;
+        bag_settle(pool);
+    }
+    pool->workers.free--;
+}
+
+/* Each worker joins the one that ended before it, so joining the last waits for them all. */
+static void *run(void *arg)
+{
+    pool_t *pool = arg;
+    core_lock(pool);
+    run_jobs(pool);
+    pthread_t previous = pool->workers.finished;
+    bool has_previous = pool->workers.has_finished;
+    pool->workers.finished = pthread_self();
+    pool->workers.has_finished = true;
+    bool last = --pool->workers.count == 0;
+    core_announce(pool);
+    core_unlock(pool);
+
+    if (last)
+        watchdog_review();
+    if (has_previous)
+        pthread_join(previous, NULL);
+    core_drop(pool);
+    return NULL;
+}
+
+void worker_dispatch(pool_t *pool)
+{
+    job_kind_t kind = pool->workers.free > 0 ? JOB_KINDS : next_job(pool);
+    if (kind == JOB_KINDS)
+        return;
+    pthread_t thread;
+    int failure = thread_start(&thread, "pool-worker", run, pool);
+    if (!failure) {
+        /* In time, since the worker starts by taking the lock. */
+        core_hold(pool);
+        pool->workers.count++;
+        pool->workers.free++;
+        return;
+    }
+    if (kind == JOB_CONNECT && pool->workers.count == 0) {
+        pool_error_t error;
+        char reason[128];
+        error_fill(&error, POOL_SYSTEM, NULL, 0, "cannot start a thread: %s",
+                   strerror_r(failure, reason, sizeof reason));
+        connector_note_failure(pool, &error);
+        core_announce(pool);
+    }
+    housekeeper_by(pool, clock_now() + THREAD_RETRY);
+}
+
+void worker_finish_all(pool_t *pool)
+{
+    /* Any jobs that no thread could be started for. */
+    if (pool->workers.count == 0) {
+        pool->workers.free++;
+        run_jobs(pool);
+    }
+    int64_t deadline = clock_now() + FAREWELL;
+    while (pool->workers.count > 0 && clock_now() < deadline)
+        core_await(pool, deadline);
+    if (pool->workers.count > 0 || !pool->workers.has_finished)
+        return;
+
+    pthread_t last = pool->workers.finished;
+    pool->workers.has_finished = false;
+    core_unlock(pool);
+    pthread_join(last, NULL);
+    core_lock(pool);
+}
+
+void worker_reap(pool_t *pool)
+{
+    if (pool->workers.has_finished)
+        pthread_detach(pool->workers.finished);
+}

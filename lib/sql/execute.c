@@ -1,0 +1,150 @@
+/* Running statements on a loan. */
+#include "pool/cursor.h"
+#include "pool/driver_call.h"
+#include "pool/loan.h"
+#include "sql/statement.h"
+
+enum { NO_WRITE = -1 };
+
+static pool_status_t check_args(pool_args_t args)
+{
+    if (args.count > 0 && !args.values)
+        return fail(POOL_MISUSE, "the arguments are NULL");
+    for (size_t i = 0; i < args.count; i++) {
+        const pool_value_t *value = &args.values[i];
+        if ((unsigned)value->type > POOL_BLOB || (value->type >= POOL_TEXT && !value->as.bytes))
+            return fail(POOL_MISUSE,
+                        "argument %zu was not made by pool_int(), pool_text() or the like, or is NULL with a size",
+                        i + 1);
+    }
+    return POOL_OK;
+}
+
+static inline pool_status_t begin(statement_t *statement, entry_t *entry, const char *sql, pool_outcome_t *outcome)
+{
+    if (!sql)
+        return fail(POOL_MISUSE, "the SQL is NULL");
+    pool_status_t status = statement_start(statement, entry, sql);
+    if (status != POOL_OK)
+        return status;
+    entry->loan.committed |= !statement->was_in_transaction;
+    *outcome =
+        (pool_outcome_t){.size = sizeof *outcome, .changes = NO_WRITE, .last_insert_id = entry->loan.last_insert_id};
+    return POOL_OK;
+}
+
+static inline pool_status_t end(statement_t *statement, pool_status_t status, const pool_outcome_t *outcome)
+{
+    loan_t *loan = &statement->entry->loan;
+    if (outcome->changes != NO_WRITE)
+        loan->changes = outcome->changes;
+    loan->last_insert_id = outcome->last_insert_id;
+    return statement_end(statement, status);
+}
+
+/* `cursor` is the one that will have the rows, if any are wanted. */
+static inline pool_status_t execute(entry_t *entry, const char *sql, pool_args_t args, pool_fetch_t fetch,
+                                    pool_outcome_t *outcome, cursor_t *cursor)
+{
+    statement_t statement;
+    pool_status_t status = check_args(args);
+    if (status == POOL_OK)
+        status = begin(&statement, entry, sql, outcome);
+    if (status != POOL_OK)
+        return status;
+    const pool_statement_t request = {
+        .size = sizeof request,
+        .sql = sql,
+        .args = args,
+        .cache_size = size_option(PEEK(entry->pool), OPTION_STATEMENT_CACHE_SIZE),
+        .fetch = fetch,
+    };
+    status = entry->driver->execute(entry->session, &request, outcome, &statement.error);
+    /* Many queries have one row, and so are spared a second call. A write must not fail over its rows. */
+    if (fetch == POOL_FETCH_ROWS && status == POOL_OK && outcome->result && outcome->changes == NO_WRITE) {
+        status = entry->driver->next(outcome->result, &cursor->first_row, &statement.error);
+        cursor->fetched_ahead = true;
+    }
+    /* A write that has committed must not be reported as stopped. In a transaction, it can still be undone. */
+    statement.took_effect = outcome->changes > 0 && !statement.was_in_transaction;
+    return end(&statement, status, outcome);
+}
+
+static pool_status_t query(pool_conn_t conn, const char *sql, pool_args_t args, pool_fetch_t fetch, pool_rows_t *rows)
+{
+    if (!rows)
+        return fail(POOL_MISUSE, "rows is NULL");
+    *rows = (pool_rows_t){0};
+    entry_t *entry = loan_use(conn);
+    if (!entry)
+        return POOL_MISUSE;
+    /* Before the statement, which must not run if its rows cannot be returned. */
+    cursor_t *cursor = cursor_reserve(entry);
+    if (!cursor)
+        return fail_no_memory();
+
+    unsigned stops = PEEK(entry->stops);
+    pool_outcome_t outcome;
+    outcome.result = NULL;
+    pool_status_t status = execute(entry, sql, args, fetch, &outcome, cursor);
+    if (status == POOL_OK)
+        *rows = cursor_open(entry, &outcome, fetch == POOL_FETCH_STREAM ? sql : NULL,
+                            outcome.changes > 0 ? PEEK(entry->stops) : stops);
+    else if (outcome.result)
+        cursor_close(cursor_open(entry, &outcome, NULL, stops).cursor, call_upkeep_deadline(PEEK(entry->pool)), NULL);
+    return status;
+}
+
+pool_status_t pool_exec(pool_conn_t conn, const char *sql, pool_args_t args)
+{
+    entry_t *entry = loan_use(conn);
+    pool_outcome_t outcome;
+    return entry ? execute(entry, sql, args, POOL_FETCH_NONE, &outcome, NULL) : POOL_MISUSE;
+}
+
+/* Flattened: after a system call, the processor may mispredict the return from every open frame. */
+__attribute__((flatten)) pool_status_t pool_query(pool_conn_t conn, const char *sql, pool_args_t args,
+                                                  pool_rows_t *rows)
+{
+    return query(conn, sql, args, POOL_FETCH_ROWS, rows);
+}
+
+pool_status_t pool_stream(pool_conn_t conn, const char *sql, pool_args_t args, pool_rows_t *rows)
+{
+    return query(conn, sql, args, POOL_FETCH_STREAM, rows);
+}
+
+pool_status_t pool_script(pool_conn_t conn, const char *sql)
+{
+    entry_t *entry = loan_use(conn);
+    statement_t statement;
+    pool_outcome_t outcome;
+    pool_status_t status = entry ? begin(&statement, entry, sql, &outcome) : POOL_MISUSE;
+    if (status != POOL_OK)
+        return status;
+    return end(&statement, entry->driver->script(entry->session, sql, &outcome, &statement.error), &outcome);
+}
+
+int64_t pool_changes(pool_conn_t conn)
+{
+    const entry_t *entry = loan_use(conn);
+    return entry ? entry->loan.changes : 0;
+}
+
+int64_t pool_last_insert_id(pool_conn_t conn)
+{
+    const entry_t *entry = loan_use(conn);
+    return entry ? entry->loan.last_insert_id : 0;
+}
+
+pool_status_t pool_set_query_timeout(pool_conn_t conn, int64_t timeout_ms)
+{
+    entry_t *entry = loan_use(conn);
+    if (!entry)
+        return POOL_MISUSE;
+    if (timeout_ms < POOL_DEFAULT_TIMEOUT)
+        return fail(POOL_MISUSE, "pool_set_query_timeout: the timeout is negative");
+    entry->loan.own_timeout = timeout_ms != POOL_DEFAULT_TIMEOUT;
+    entry->loan.query_timeout_ms = timeout_ms;
+    return POOL_OK;
+}
