@@ -10,22 +10,22 @@
 
 typedef struct {
     atomic_bool taken; /* acquired and released, like any lock */
-} latch_t;
+} brief_lock_t;
 
-__attribute__((cold)) void latch_await(latch_t *latch);
+__attribute__((cold)) void brief_lock_await(brief_lock_t *latch);
 
-static inline bool latch_try(latch_t *latch)
+static inline bool brief_lock_try(brief_lock_t *latch)
 {
     return !atomic_exchange_explicit(&latch->taken, true, memory_order_acquire);
 }
 
-static inline void latch_take(latch_t *latch)
+static inline void brief_lock_take(brief_lock_t *latch)
 {
-    if (!latch_try(latch))
-        latch_await(latch);
+    if (!brief_lock_try(latch))
+        brief_lock_await(latch);
 }
 
-static inline void latch_drop(latch_t *latch)
+static inline void brief_lock_drop(brief_lock_t *latch)
 {
     atomic_store_explicit(&latch->taken, false, memory_order_release);
 }

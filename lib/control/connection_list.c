@@ -29,13 +29,13 @@ static void describe_loan(entry_t *entry, uint64_t word, snapshot_t *snapshot)
     report->in_transaction = PEEK(entry->session_state) & POOL_SESSION_IN_TRANSACTION;
 
     /* The text is the borrower's, and valid only while its call is. */
-    call_lock(entry);
+    lock_entry(entry);
     if (entry->call.sql) {
         size_t length = strnlen(entry->call.sql, sizeof snapshot->sql - 1);
         *(char *)mempcpy(snapshot->sql, entry->call.sql, length) = '\0';
         report->sql = snapshot->sql;
     }
-    call_unlock(entry);
+    unlock_entry(entry);
 }
 
 static void describe(entry_t *entry, snapshot_t *snapshot)
@@ -60,23 +60,23 @@ void control_connections(pool_t *pool, void (*visit)(void *arg, const connection
     /* One entry to a turn of the lock, so that a big pool's waiters are not held up. */
     FOR_EACH_ENTRY (entry, pool) {
         snapshot_t snapshot;
-        core_lock(pool);
+        lock_pool(pool);
         bool open = entry->phase == PHASE_OPEN;
         if (open)
             describe(entry, &snapshot);
-        core_unlock(pool);
+        unlock_pool(pool);
         if (open)
             visit(arg, &snapshot.report);
     }
 }
 
 /* The entry stays with its borrower until the release, but is no longer one of the pool's connections. */
-static void take_away(pool_t *pool, entry_t *entry, uint64_t word)
+static void abort_loan(pool_t *pool, entry_t *entry, uint64_t word)
 {
     entry->reason = CLOSE_ABORTED;
-    stop_at_once(pool, entry, POOL_DISCONNECTED);
-    bag_write_off(pool, entry, CLOSE_ABORTED);
-    bag_uncount(pool, entry);
+    cancel_by_cutting(pool, entry, POOL_DISCONNECTED);
+    bag_count_as_closed(pool, entry, CLOSE_ABORTED);
+    bag_free_place(pool, entry);
     if (is_on_loan(word) && PEEK(entry->lent_at) != NEVER)
         worker_assign(pool, entry, ERRAND_FREE_LOCKS);
 }
@@ -94,7 +94,7 @@ static pool_status_t abort_entry(pool_t *pool, entry_t *entry, int64_t uses)
         if (entry_claim(entry, word, STATE_RESERVED))
             bag_retire(pool, entry, CLOSE_ABORTED);
         else if ((word & STATE_MASK) != STATE_IDLE && entry_mark(entry, word, MARK_EVICTED))
-            take_away(pool, entry, word);
+            abort_loan(pool, entry, word);
         else
             continue;
         event_add(pool, LOG_NOTICE, "abort", "aborted connection %" PRIu64 "%s%s", entry->number,
@@ -106,13 +106,13 @@ static pool_status_t abort_entry(pool_t *pool, entry_t *entry, int64_t uses)
 
 pool_status_t control_abort(pool_t *pool, uint64_t number, int64_t uses)
 {
-    core_lock(pool);
+    lock_pool(pool);
     entry_t *found = NULL;
     FOR_EACH_ENTRY (entry, pool)
         if (entry->phase == PHASE_OPEN && entry->number == number)
             found = entry;
     pool_status_t status = found ? abort_entry(pool, found, uses)
                                  : fail(POOL_MISUSE, "pool \"%s\" has no connection %" PRIu64, pool->name, number);
-    core_unlock(pool);
+    unlock_pool(pool);
     return status;
 }

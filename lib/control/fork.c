@@ -25,13 +25,13 @@ pthread_mutex_t leaf_lock = PTHREAD_MUTEX_INITIALIZER;
 
 static void quieten(pool_t *pool)
 {
-    core_lock(pool);
+    lock_pool(pool);
     pool->forking = true;
     int64_t wait = pool->driver->flags & POOL_DRIVER_IN_PROCESS ? IN_PROCESS_CALL_WAIT : SERVER_CALL_WAIT;
-    int64_t deadline = pool->workers.last_job_at + wait;
-    while (pool->workers.busy[JOB_CONNECT] + pool->workers.busy[JOB_CHORE] > 0 && clock_now() < deadline)
-        core_await(pool, deadline);
-    core_unlock(pool);
+    int64_t deadline = pool->workers.last_work_at + wait;
+    while (pool->workers.busy[WORK_CONNECT] + pool->workers.busy[WORK_CHORE] > 0 && clock_now() < deadline)
+        await_change(pool, deadline);
+    unlock_pool(pool);
 }
 
 static void before_fork(void)
@@ -42,7 +42,7 @@ static void before_fork(void)
     for (pool_t *pool = registry_first(); pool; pool = pool->next)
         quieten(pool);
     for (pool_t *pool = registry_first(); pool; pool = pool->next)
-        core_lock(pool);
+        lock_pool(pool);
     pthread_mutex_lock(&leaf_lock);
 }
 
@@ -62,7 +62,7 @@ static void in_parent(void)
         if (pool->given_up)
             worker_dispatch(pool);
         housekeeper_by(pool, 0);
-        core_unlock(pool);
+        unlock_pool(pool);
     }
     unlock_process();
 }
@@ -98,7 +98,7 @@ static void start_afresh(pool_t *pool)
     pool->resume_at = NEVER;
     POKE(pool->period_ends, 0);
     stats_keep_time_locked(pool, clock_coarse());
-    core_update_gate(pool);
+    update_gate(pool);
     if (pool->settings && pool->driver->target_forked)
         pool->driver->target_forked(pool->settings->endpoint->target);
 }
@@ -110,7 +110,7 @@ static void in_child(void)
     abandon_sessions(true);
     for (pool_t *pool = registry_first(); pool; pool = pool->next) {
         start_afresh(pool);
-        core_unlock(pool);
+        unlock_pool(pool);
     }
     /* A late release or cancel may have been looking into one of these. */
     for (pool_t *pool = registry_first_spare(); pool; pool = pool->next)

@@ -44,7 +44,7 @@ static pool_status_t await_first_connection(pool_t *pool)
         pool->connects.one_wanted = true;
         worker_dispatch(pool);
         if (pool->counters.connect_failures == failures)
-            core_await(pool, until);
+            await_change(pool, until);
     }
     return POOL_OK;
 }
@@ -54,11 +54,11 @@ static pool_status_t start(pool_t *pool)
     pool_status_t status = housekeeper_start(pool);
     if (status != POOL_OK)
         return status;
-    core_lock(pool);
+    lock_pool(pool);
     status = await_first_connection(pool);
     if (status == POOL_OK)
         event_add(pool, LOG_INFO, "open", "opened on %s", pool->settings->endpoint->masked_url);
-    core_unlock(pool);
+    unlock_pool(pool);
     return status;
 }
 
@@ -114,9 +114,9 @@ void pool_interrupt(pool_t *pool)
 {
     if (!pool)
         return;
-    core_lock(pool);
+    lock_pool(pool);
     queue_fail_all(pool, POOL_CANCELLED);
-    core_unlock(pool);
+    unlock_pool(pool);
 }
 
 static void shut_down(pool_t *pool)
@@ -124,7 +124,7 @@ static void shut_down(pool_t *pool)
     if (pool->closed)
         return;
     pool->closed = true;
-    core_update_gate(pool);
+    update_gate(pool);
     queue_fail_all(pool, POOL_CLOSED);
     uint64_t closed, marked;
     bag_evict_all(pool, CLOSE_SHUTDOWN, &closed, &marked);
@@ -137,27 +137,27 @@ void pool_shutdown(pool_t *pool)
 {
     if (!pool)
         return;
-    core_lock(pool);
+    lock_pool(pool);
     shut_down(pool);
-    core_unlock(pool);
+    unlock_pool(pool);
 }
 
 void pool_close(pool_t *pool)
 {
     if (!pool)
         return;
-    core_lock(pool);
+    lock_pool(pool);
     bool again = pool->given_up;
     shut_down(pool);
     pool->given_up = true;
-    core_unlock(pool);
+    unlock_pool(pool);
     if (again)
         return;
 
     registry_withdraw(pool);
     housekeeper_stop(pool);
-    core_lock(pool);
+    lock_pool(pool);
     worker_finish_all(pool);
-    core_unlock(pool);
-    core_drop(pool);
+    unlock_pool(pool);
+    drop_pool(pool);
 }

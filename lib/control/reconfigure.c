@@ -15,7 +15,7 @@
  * stays under the 20 ms after which a closed connection must not be lent. */
 #define RECHECK_INTERVAL (8 * MILLISECOND)
 
-settings_t *steer_install(pool_t *pool, settings_t *settings)
+settings_t *install_settings(pool_t *pool, settings_t *settings)
 {
     settings_t *old = pool->settings;
     pool->settings = settings;
@@ -52,14 +52,14 @@ static bool outdates_sessions(const settings_t *old, const settings_t *settings)
 
 settings_t *steer_apply(pool_t *pool, settings_t *settings, bool evict, const char *kind)
 {
-    settings_t *old = steer_install(pool, settings);
+    settings_t *old = install_settings(pool, settings);
     record_change(pool, old, kind);
     uint64_t closed, marked;
     if (evict || outdates_sessions(old, settings))
         bag_evict_all(pool, CLOSE_EVICTED, &closed, &marked);
     if (settings_differ(old, settings, OPTION_QUERY_TIMEOUT))
         FOR_EACH_ENTRY (entry, pool)
-            stop_follow_timeout(pool, entry);
+            cancel_follow_timeout(pool, entry);
     connector_forgive(pool);
     queue_review(pool);
     bag_settle(pool);
@@ -82,7 +82,7 @@ pool_status_t steer_lock_with(pool_t *pool, const char *function, const pool_con
         if (status != POOL_OK)
             return status;
         settings_t *base = settings_share(pool->settings);
-        core_unlock(pool);
+        unlock_pool(pool);
 
         *settings = NULL;
         status = settings_derive(base, changes, settings);
@@ -93,7 +93,7 @@ pool_status_t steer_lock_with(pool_t *pool, const char *function, const pool_con
             return POOL_OK;
         }
         if (status == POOL_OK)
-            core_unlock(pool);
+            unlock_pool(pool);
         settings_drop(*settings);
         settings_drop(base);
         if (status != POOL_OK)
@@ -110,7 +110,7 @@ static pool_status_t reconfigure(pool_t *pool, const pool_config_t *changes, boo
     /* The same URL may name another server by now. */
     bool evict = !reload && changes->values[OPTION_URL].state == VALUE_SET;
     settings_t *old = steer_apply(pool, settings, evict, reload ? "reload" : "set");
-    core_unlock(pool);
+    unlock_pool(pool);
     settings_drop(old);
     return POOL_OK;
 }
@@ -152,15 +152,15 @@ pool_status_t pool_get(pool_t *pool, const char *option, char **value)
     if (status != POOL_OK)
         return status;
 
-    core_lock(pool);
+    lock_pool(pool);
     if (pool->settings) {
         char digits[DIGITS_SIZE];
         option_value_t shown = settings_show(pool->settings, id);
         *value = strdup(option_spell(&options[id], &shown, digits));
         status = *value ? POOL_OK : fail_no_memory();
     } else
-        status = core_fail_closed(pool);
-    core_unlock(pool);
+        status = fail_pool_closed(pool);
+    unlock_pool(pool);
     return status;
 }
 
@@ -168,12 +168,12 @@ pool_status_t control_config(pool_t *pool, pool_config_t **config)
 {
     *config = pool_config_new();
     pool_status_t status = *config ? POOL_OK : POOL_NOMEM;
-    core_lock(pool);
+    lock_pool(pool);
     for (option_id_t id = 0; id < OPTION_COUNT && status == POOL_OK; id++) {
         option_value_t shown = settings_show(pool->settings, id);
         status = value_assign(&(*config)->values[id], &shown);
     }
-    core_unlock(pool);
+    unlock_pool(pool);
     if (status != POOL_OK) {
         pool_config_free(*config);
         *config = NULL;

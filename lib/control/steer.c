@@ -18,13 +18,13 @@ pool_status_t steer_lock(pool_t *pool, const char *function)
     pool_status_t status = housekeeper_start(pool);
     if (status != POOL_OK)
         return status;
-    core_lock(pool);
+    lock_pool(pool);
     if (pool->closed)
-        status = core_fail_closed(pool);
+        status = fail_pool_closed(pool);
     else if (pool->switching)
         status = fail(POOL_BUSY, "pool \"%s\" is in the middle of a switchover", pool->name);
     if (status != POOL_OK)
-        core_unlock(pool);
+        unlock_pool(pool);
     return status;
 }
 
@@ -38,7 +38,7 @@ pool_status_t steer_check_suspension_allowed(const pool_t *pool)
 pool_status_t steer_check_wanted(const pool_t *pool)
 {
     if (pool->closed)
-        return core_fail_closed(pool);
+        return fail_pool_closed(pool);
     return actor_dismissed() ? fail(POOL_CANCELLED, "the admin socket is being stopped") : POOL_OK;
 }
 
@@ -83,17 +83,17 @@ static pool_status_t await_returns(pool_t *pool, int64_t deadline, bool spare_wa
             return explain_loans(pool, "the drain timed out");
         if (now >= waiters_limit)
             return explain_loans(pool, "the drain gave way to a borrower about to time out,");
-        core_await(pool, earlier(deadline, waiters_limit));
+        await_change(pool, earlier(deadline, waiters_limit));
     }
 }
 
 pool_status_t steer_drain(pool_t *pool, int64_t timeout_ms, bool spare_waiters)
 {
     pool->drains++;
-    core_update_gate(pool);
+    update_gate(pool);
     pool_status_t status = await_returns(pool, clock_after(clock_now(), timeout_ms), spare_waiters);
     pool->drains--;
-    core_update_gate(pool);
+    update_gate(pool);
     return status;
 }
 
@@ -101,18 +101,18 @@ pool_status_t pool_drain(pool_t *pool, int64_t timeout_ms)
 {
     if (!pool || timeout_ms < POOL_DEFAULT_TIMEOUT)
         return fail(POOL_MISUSE, "pool_drain: pool is NULL, or the timeout is negative");
-    core_lock(pool);
+    lock_pool(pool);
     if (pool->given_up) {
-        pool_status_t status = core_fail_closed(pool);
-        core_unlock(pool);
+        pool_status_t status = fail_pool_closed(pool);
+        unlock_pool(pool);
         return status;
     }
-    core_hold(pool);
+    hold_pool(pool);
     if (timeout_ms == POOL_DEFAULT_TIMEOUT && (timeout_ms = option_of(pool, OPTION_CONNECTION_TIMEOUT)) == 0)
         timeout_ms = POOL_FOREVER;
     pool_status_t status = steer_drain(pool, timeout_ms, false);
-    core_unlock(pool);
-    core_drop(pool);
+    unlock_pool(pool);
+    drop_pool(pool);
     return status;
 }
 
@@ -121,7 +121,7 @@ static void set_suspension(pool_t *pool, bool suspended, int64_t resume_at)
     pool->suspended = suspended;
     pool->resume_at = resume_at;
     pool->resumptions += !suspended;
-    core_update_gate(pool);
+    update_gate(pool);
     queue_review(pool);
     bag_settle(pool);
     housekeeper_by(pool, resume_at);
@@ -169,7 +169,7 @@ pool_status_t control_suspend(pool_t *pool, int64_t for_ms, int64_t drain_ms)
     status = steer_check_suspension_allowed(pool);
     if (status == POOL_OK)
         status = suspend(pool, for_ms, drain_ms);
-    core_unlock(pool);
+    unlock_pool(pool);
     return status;
 }
 
@@ -184,7 +184,7 @@ pool_status_t pool_resume(pool_t *pool)
     if (status != POOL_OK)
         return status;
     steer_resume(pool, "resumed");
-    core_unlock(pool);
+    unlock_pool(pool);
     return POOL_OK;
 }
 
@@ -197,7 +197,7 @@ pool_status_t control_soft_evict(pool_t *pool, uint64_t *closed, uint64_t *marke
     event_add(pool, LOG_NOTICE, "soft_evict", "soft eviction: %" PRIu64 " closed, %" PRIu64 " marked", *closed,
               *marked);
     bag_settle(pool);
-    core_unlock(pool);
+    unlock_pool(pool);
     return POOL_OK;
 }
 

@@ -10,7 +10,7 @@ pool_status_t steer_lock(pool_t *pool, const char *function);
 pool_status_t steer_lock_with(pool_t *pool, const char *function, const pool_config_t *changes, settings_t **settings);
 
 /* Takes over `settings`, and returns the old ones for the caller to drop without the lock. */
-settings_t *steer_install(pool_t *pool, settings_t *settings);
+settings_t *install_settings(pool_t *pool, settings_t *settings);
 /* The same for a running pool, with an event and all that follows from the change. */
 settings_t *steer_apply(pool_t *pool, settings_t *settings, bool evict, const char *kind);
 

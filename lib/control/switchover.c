@@ -17,7 +17,7 @@ static pool_status_t probe(pool_t *pool, settings_t *settings)
     worker_dispatch(pool);
     pool_status_t status;
     while ((status = steer_check_wanted(pool)) == POOL_OK && !pool->probe.done && clock_now() < deadline)
-        core_await(pool, deadline);
+        await_change(pool, deadline);
 
     pool_error_t *error = &pool->probe.error;
     if (status == POOL_OK && !pool->probe.done)
@@ -37,7 +37,7 @@ static pool_status_t probe(pool_t *pool, settings_t *settings)
 static void set_pause(pool_t *pool, bool paused)
 {
     pool->paused_to_switch = paused;
-    core_update_gate(pool);
+    update_gate(pool);
     queue_review(pool);
     bag_settle(pool);
 }
@@ -69,7 +69,7 @@ pool_status_t control_switchover(pool_t *pool, const pool_config_t *changes, int
     if (status != POOL_OK)
         return status;
 
-    core_hold(pool);
+    hold_pool(pool);
     status = steer_check_suspension_allowed(pool);
     if (status == POOL_OK) {
         pool->switching = true;
@@ -78,9 +78,9 @@ pool_status_t control_switchover(pool_t *pool, const pool_config_t *changes, int
     }
     if (status != POOL_OK)
         event_add(pool, LOG_WARNING, "switchover_failed", "staying on the old target: %s", pool_errmsg());
-    core_unlock(pool);
+    unlock_pool(pool);
     settings_drop(settings);
-    core_drop(pool);
+    drop_pool(pool);
     return status;
 }
 

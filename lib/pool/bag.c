@@ -61,29 +61,29 @@ entry_t *bag_add(pool_t *pool)
     }
     entry_move(entry, STATE_RESERVED);
     entry->phase = PHASE_OPENING;
-    core_hold(pool);
+    hold_pool(pool);
     return entry;
 }
 
-void bag_uncount(pool_t *pool, entry_t *entry)
+void bag_free_place(pool_t *pool, entry_t *entry)
 {
     pool->counted -= entry->counted;
     entry->counted = false;
 }
 
-void bag_remove(pool_t *pool, entry_t *entry)
+void bag_vacate(pool_t *pool, entry_t *entry)
 {
-    bag_uncount(pool, entry);
+    bag_free_place(pool, entry);
     free(entry->host);
     entry->host = NULL;
     entry->phase = PHASE_VACANT;
     entry_move(entry, STATE_REMOVED);
     entry->next = pool->vacant;
     pool->vacant = entry;
-    core_drop(pool);
+    drop_pool(pool);
 }
 
-void bag_write_off(pool_t *pool, entry_t *entry, close_reason_t reason)
+void bag_count_as_closed(pool_t *pool, entry_t *entry, close_reason_t reason)
 {
     if (entry->phase != PHASE_OPEN)
         return;
@@ -93,18 +93,18 @@ void bag_write_off(pool_t *pool, entry_t *entry, close_reason_t reason)
     pool->closed_by[reason]++;
     log_note(pool, LOG_DEBUG, "closing connection %" PRIu64 " after %" PRId64 " ms: %s", entry->number,
              (clock_now() - entry->opened_at) / MILLISECOND, close_reason_name(reason));
-    core_update_gate(pool);
+    update_gate(pool);
     housekeeper_soon(pool);
 }
 
 void bag_retire(pool_t *pool, entry_t *entry, close_reason_t reason)
 {
-    bag_write_off(pool, entry, reason);
+    bag_count_as_closed(pool, entry, reason);
     entry->phase = PHASE_CLOSING;
     entry_move(entry, STATE_RESERVED);
     /* A live session counts until it is closed, so that the server never sees more than the maximum. */
     if (PEEK(entry->session_state) & POOL_SESSION_BROKEN)
-        bag_uncount(pool, entry);
+        bag_free_place(pool, entry);
     worker_assign(pool, entry, ERRAND_CLOSE);
 }
 
@@ -131,9 +131,9 @@ eviction_t bag_evict(pool_t *pool, entry_t *entry, close_reason_t reason)
     }
     entry->reason = reason;
     if (entry->phase == PHASE_OPENING)
-        connector_call_off(pool, entry);
+        connector_cut_attempt(pool, entry);
     else if ((entry_word(entry) & STATE_MASK) == STATE_RESERVED)
-        stop_at_once(pool, entry, POOL_CANCELLED); /* a keepalive to a frozen server would keep its place */
+        cancel_by_cutting(pool, entry, POOL_CANCELLED); /* a keepalive to a frozen server would keep its place */
     return EVICTION_MARKED;
 }
 
@@ -149,7 +149,7 @@ void bag_evict_all(pool_t *pool, close_reason_t reason, uint64_t *closed, uint64
 
 void bag_evict_server(pool_t *pool, const entry_t *entry)
 {
-    core_lock(pool);
+    lock_pool(pool);
     if (!(entry_word(entry) & MARK_EVICTED))
         event_add(pool, LOG_WARNING, "demoted", "%s no longer takes writes; retiring its connections", entry->host);
     FOR_EACH_ENTRY (sibling, pool)
@@ -157,7 +157,7 @@ void bag_evict_server(pool_t *pool, const entry_t *entry)
             sibling->host_index == entry->host_index)
             bag_evict(pool, sibling, CLOSE_DEMOTED);
     bag_settle(pool);
-    core_unlock(pool);
+    unlock_pool(pool);
 }
 
 void bag_suspect_siblings(pool_t *pool, const entry_t *entry)
@@ -187,34 +187,34 @@ static bool is_too_big(const pool_t *pool)
 
 void bag_settle(pool_t *pool)
 {
-    core_update_gate(pool);
+    update_gate(pool);
     for (entry_t *entry; is_too_big(pool) && (entry = bag_scan(pool, STATE_RESERVED));)
         bag_retire(pool, entry, CLOSE_RESIZED);
     queue_serve(pool);
     worker_dispatch(pool);
-    core_announce(pool);
+    announce_change(pool);
 }
 
 void bag_returned(pool_t *pool, entry_t *entry)
 {
-    core_lock(pool);
+    lock_pool(pool);
     housekeeper_note_traffic(pool);
     if (is_too_big(pool) || pool->drains > 0)
         bag_settle(pool);
     else
         queue_offer(pool, entry);
-    core_unlock(pool);
+    unlock_pool(pool);
 }
 
 void bag_give_back(pool_t *pool, entry_t *entry)
 {
     if (!entry_park(entry))
-        bag_throw_away(pool, entry, CLOSE_EVICTED);
+        bag_lock_and_retire(pool, entry, CLOSE_EVICTED);
     else if (atomic_load(&pool->gate) & (GATE_WANTED | GATE_WATCHED))
         bag_returned(pool, entry);
 }
 
-void bag_drop_unfit(pool_t *pool, entry_t *entry, close_reason_t reason)
+void bag_retire_unfit(pool_t *pool, entry_t *entry, close_reason_t reason)
 {
     if (entry_word(entry) & MARK_EVICTED)
         reason = entry->reason;
@@ -224,15 +224,15 @@ void bag_drop_unfit(pool_t *pool, entry_t *entry, close_reason_t reason)
     bag_retire(pool, entry, reason);
 }
 
-void bag_throw_away(pool_t *pool, entry_t *entry, close_reason_t reason)
+void bag_lock_and_retire(pool_t *pool, entry_t *entry, close_reason_t reason)
 {
-    core_hold(pool);
-    core_lock(pool);
-    bag_drop_unfit(pool, entry, reason);
+    hold_pool(pool);
+    lock_pool(pool);
+    bag_retire_unfit(pool, entry, reason);
     bag_settle(pool);
     /* Nobody else is left to see a closed pool's last connections off. */
     if (pool->given_up)
         worker_finish_all(pool);
-    core_unlock(pool);
-    core_drop(pool);
+    unlock_pool(pool);
+    drop_pool(pool);
 }

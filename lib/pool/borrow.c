@@ -96,9 +96,9 @@ static bool admit(pool_t *pool, entry_t *entry)
         return false;
     }
     if (gate & GATE_WATCHED) {
-        core_lock(pool);
+        lock_pool(pool);
         housekeeper_note_traffic(pool);
-        core_unlock(pool);
+        unlock_pool(pool);
     }
     return true;
 }
@@ -169,12 +169,12 @@ static bool try_to_lend(pool_t *pool, entry_t *entry, request_t *request, pool_c
 static pool_status_t replace(pool_t *pool, request_t *request, entry_t **entry)
 {
     start_waiting(request);
-    core_hold(pool);
-    bag_throw_away(pool, *entry, CLOSE_DEAD);
+    hold_pool(pool);
+    bag_lock_and_retire(pool, *entry, CLOSE_DEAD);
     *entry = NULL;
     bool late = clock_now() >= later(request_deadline(pool, request), request->since + SHORTEST_VALIDATION);
     pool_status_t status = late ? queue_give_up(pool, request) : obtain(pool, request, entry);
-    core_drop(pool);
+    drop_pool(pool);
     return status;
 }
 

@@ -7,7 +7,7 @@
 
 #define SHORTEST_GRACE (200 * MILLISECOND)
 
-static bool runs_statement(const call_t *call)
+static bool runs_statement(const driver_call_t *call)
 {
     return call->running && (call->kind == CALL_STATEMENT || call->kind == CALL_DRAIN);
 }
@@ -17,13 +17,13 @@ static void count_stop(entry_t *entry)
     POKE(entry->stops, PEEK(entry->stops) + 1);
 }
 
-static void cut(pool_t *pool, entry_t *entry, pool_status_t why)
+static void cut_session(pool_t *pool, entry_t *entry, pool_status_t why)
 {
-    call_t *call = &entry->call;
+    driver_call_t *call = &entry->call;
     POKE(call->deadline, NEVER);
-    if (!entry->session || call->severed)
+    if (!entry->session || call->cut)
         return;
-    call->severed = true;
+    call->cut = true;
     count_stop(entry);
     if (call->running && call->stop == POOL_OK)
         call->stop = why;
@@ -45,7 +45,7 @@ static void stop_gently(pool_t *pool, entry_t *entry, pool_status_t why)
 {
     const pool_driver_t *driver = entry->driver;
     if (!driver->interrupt && !driver->cancel) {
-        cut(pool, entry, why);
+        cut_session(pool, entry, why);
         return;
     }
     entry->call.stop = why;
@@ -59,62 +59,62 @@ static void stop_gently(pool_t *pool, entry_t *entry, pool_status_t why)
 }
 
 /* A statement that had no limit was not timed, so its time counts from now. */
-void stop_follow_timeout(pool_t *pool, entry_t *entry)
+void cancel_follow_timeout(pool_t *pool, entry_t *entry)
 {
-    call_t *call = &entry->call;
-    call_lock(entry);
+    driver_call_t *call = &entry->call;
+    lock_entry(entry);
     if (call->running && call->kind == CALL_STATEMENT && call->stop == POOL_OK && call->pool_timeout_ms >= 0) {
         int64_t start =
             call->pool_timeout_ms > 0 ? PEEK(call->deadline) - call->pool_timeout_ms * MILLISECOND : clock_now();
         call->pool_timeout_ms = option_of(pool, OPTION_QUERY_TIMEOUT);
         watchdog_arm(entry, call->pool_timeout_ms > 0 ? clock_after(start, call->pool_timeout_ms) : NEVER);
     }
-    call_unlock(entry);
+    unlock_entry(entry);
 }
 
-void stop_at_once(pool_t *pool, entry_t *entry, pool_status_t why)
+void cancel_by_cutting(pool_t *pool, entry_t *entry, pool_status_t why)
 {
-    call_lock(entry);
-    cut(pool, entry, why);
-    call_unlock(entry);
+    lock_entry(entry);
+    cut_session(pool, entry, why);
+    unlock_entry(entry);
 }
 
-void stop_cancel_done(pool_t *pool, entry_t *entry, bool delivered)
+void cancel_done(pool_t *pool, entry_t *entry, bool delivered)
 {
-    call_lock(entry);
-    if (entry->call.cancelling && !entry->call.severed) {
+    lock_entry(entry);
+    if (entry->call.cancelling && !entry->call.cut) {
         if (delivered)
             extend_grace(entry);
         else
-            cut(pool, entry, entry->call.stop);
+            cut_session(pool, entry, entry->call.stop);
     }
     entry->call.cancelling = false;
     call_announce_progress(entry);
-    call_unlock(entry);
+    unlock_entry(entry);
 }
 
 /* Locks the entry and its pool, unless it has none. Pools are never freed, so a stale one can be locked. */
 static pool_t *lock_both(entry_t *entry)
 {
     for (pool_t *pool; (pool = PEEK(entry->pool));) {
-        core_lock(pool);
-        call_lock(entry);
+        lock_pool(pool);
+        lock_entry(entry);
         if (PEEK(entry->pool) == pool)
             return pool;
-        call_unlock(entry);
-        core_unlock(pool);
+        unlock_entry(entry);
+        unlock_pool(pool);
     }
     return NULL;
 }
 
 static void unlock_both(pool_t *pool, entry_t *entry)
 {
-    call_unlock(entry);
+    unlock_entry(entry);
     worker_dispatch(pool);
-    core_unlock(pool);
+    unlock_pool(pool);
 }
 
-void stop_overdue(entry_t *entry)
+void cancel_overdue(entry_t *entry)
 {
     pool_t *pool = lock_both(entry);
     if (!pool)
@@ -123,7 +123,7 @@ void stop_overdue(entry_t *entry)
         if (runs_statement(&entry->call) && entry->call.stop == POOL_OK)
             stop_gently(pool, entry, POOL_TIMEOUT);
         else
-            cut(pool, entry, POOL_TIMEOUT);
+            cut_session(pool, entry, POOL_TIMEOUT);
     }
     unlock_both(pool, entry);
 }

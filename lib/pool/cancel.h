@@ -8,11 +8,11 @@
 #include "pool/pool_state.h"
 
 /* With no lock: the watchdog has seen the entry's deadline pass. */
-void stop_overdue(entry_t *entry);
+void cancel_overdue(entry_t *entry);
 
 /* These need the pool's lock. */
-void stop_follow_timeout(pool_t *pool, entry_t *entry); /* query_timeout has changed */
-void stop_at_once(pool_t *pool, entry_t *entry, pool_status_t why);
-void stop_cancel_done(pool_t *pool, entry_t *entry, bool delivered);
+void cancel_follow_timeout(pool_t *pool, entry_t *entry); /* query_timeout has changed */
+void cancel_by_cutting(pool_t *pool, entry_t *entry, pool_status_t why);
+void cancel_done(pool_t *pool, entry_t *entry, bool delivered);
 
 #endif

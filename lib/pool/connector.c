@@ -84,7 +84,7 @@ bool connector_is_due(pool_t *pool)
     return false;
 }
 
-static void make_way(pool_t *pool)
+static void evict_newest_attempt(pool_t *pool)
 {
     entry_t *newest = NULL;
     FOR_EACH_ENTRY (entry, pool)
@@ -95,7 +95,7 @@ static void make_way(pool_t *pool)
 }
 
 /* Attempts that a much later one has overtaken only take up room. */
-static void call_off_stalled(pool_t *pool, int64_t begun_before)
+static void evict_stalled_attempts(pool_t *pool, int64_t begun_before)
 {
     if (pool->connects.under_way == 0)
         return;
@@ -104,11 +104,11 @@ static void call_off_stalled(pool_t *pool, int64_t begun_before)
             bag_evict(pool, entry, CLOSE_EVICTED);
 }
 
-void connector_call_off(pool_t *pool, entry_t *entry)
+void connector_cut_attempt(pool_t *pool, entry_t *entry)
 {
     pool->connects.under_way -= is_under_way(entry);
-    bag_uncount(pool, entry);
-    stop_at_once(pool, entry, POOL_CANCELLED);
+    bag_free_place(pool, entry);
+    cancel_by_cutting(pool, entry, POOL_CANCELLED);
 }
 
 void connector_note_failure(pool_t *pool, const pool_error_t *error)
@@ -154,22 +154,22 @@ static void note_success(pool_t *pool, entry_t *entry)
     POKE(entry->rested_at, clock_coarse());
     pool->open++;
     log_note(pool, LOG_DEBUG, "opened connection %" PRIu64 " to %s", entry->number, entry->host);
-    call_off_stalled(pool, begun - patience(pool));
+    evict_stalled_attempts(pool, begun - patience(pool));
     housekeeper_soon(pool);
     /* Before anyone can take it, in case the pool has shrunk meanwhile. */
-    core_update_gate(pool);
+    update_gate(pool);
     bag_park(pool, entry);
 }
 
-static void give_up_entry(pool_t *pool, entry_t *entry)
+static void close_and_vacate(pool_t *pool, entry_t *entry)
 {
     entry->phase = PHASE_CLOSING;
-    core_unlock(pool);
+    unlock_pool(pool);
     if (entry->session)
         session_close(entry);
     settings_drop(entry->settings);
-    core_lock(pool);
-    bag_remove(pool, entry);
+    lock_pool(pool);
+    bag_vacate(pool, entry);
 }
 
 static entry_t *begin_attempt(pool_t *pool, settings_t *settings)
@@ -193,23 +193,23 @@ static void run_probe(pool_t *pool)
         return;
     }
     worker_dispatch(pool);
-    core_unlock(pool);
+    unlock_pool(pool);
     pool_status_t status = session_open(entry, &error);
     if (status == POOL_OK && !option_of(pool, OPTION_READ_ONLY))
         status = session_check_writable(entry, &error);
     error.status = status;
-    core_lock(pool);
+    lock_pool(pool);
     /* The switchover may have stopped waiting. */
     if (pool->probe.entry == entry)
         pool->probe = (probe_t){.done = true, .error = error};
-    give_up_entry(pool, entry);
+    close_and_vacate(pool, entry);
 }
 
 static void run_attempt(pool_t *pool)
 {
     pool_error_t error = {0};
     if (!has_room(pool) || pool->connects.under_way >= 2 * PARALLEL_CONNECTS)
-        make_way(pool);
+        evict_newest_attempt(pool);
     pool->connects.progress_at = clock_now();
     if (!has_room(pool))
         return;
@@ -224,9 +224,9 @@ static void run_attempt(pool_t *pool)
     pool->connects.under_way++;
     worker_dispatch(pool);
 
-    core_unlock(pool);
+    unlock_pool(pool);
     pool_status_t status = session_open(entry, &error);
-    core_lock(pool);
+    lock_pool(pool);
 
     bool still_wanted = is_under_way(entry);
     pool->connects.under_way -= still_wanted;
@@ -236,7 +236,7 @@ static void run_attempt(pool_t *pool)
     }
     if (still_wanted)
         connector_note_failure(pool, &error);
-    give_up_entry(pool, entry);
+    close_and_vacate(pool, entry);
 }
 
 void connector_run(pool_t *pool)

@@ -9,7 +9,7 @@ bool connector_is_due(pool_t *pool);
 /* A worker's job: one attempt, made without the lock. */
 void connector_run(pool_t *pool);
 /* Cuts short the attempt of an entry that has just been marked evicted. */
-void connector_call_off(pool_t *pool, entry_t *entry);
+void connector_cut_attempt(pool_t *pool, entry_t *entry);
 void connector_note_failure(pool_t *pool, const pool_error_t *error);
 /* The login or the target has changed, so the next attempt need not wait. */
 void connector_forgive(pool_t *pool);

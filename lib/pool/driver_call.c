@@ -11,9 +11,9 @@
 static void await_progress(entry_t *entry)
 {
     unsigned seen = PEEK(entry->call.progress);
-    call_unlock(entry);
+    unlock_entry(entry);
     futex_wait(&entry->call.progress, seen, NEVER);
-    call_lock(entry);
+    lock_entry(entry);
 }
 
 void call_announce_progress(entry_t *entry)
@@ -24,7 +24,7 @@ void call_announce_progress(entry_t *entry)
 
 bool call_begin_drain(entry_t *entry, int64_t deadline, const char *sql)
 {
-    call_lock(entry);
+    lock_entry(entry);
     entry->call.last_moment = deadline;
     return call_enter(entry, CALL_DRAIN, earlier(deadline, clock_now() + DRAIN_TIME), sql);
 }
@@ -32,18 +32,18 @@ bool call_begin_drain(entry_t *entry, int64_t deadline, const char *sql)
 /* The deadline stays armed meanwhile, so a cancel that hangs ends in a cut. */
 static unsigned outlast_stop(entry_t *entry, unsigned state)
 {
-    call_t *call = &entry->call;
-    while (call->cancelling && !call->severed)
+    driver_call_t *call = &entry->call;
+    while (call->cancelling && !call->cut)
         await_progress(entry);
-    if (!call->severed && !(state & POOL_SESSION_BROKEN) && entry->driver->recover) {
-        call_unlock(entry);
+    if (!call->cut && !(state & POOL_SESSION_BROKEN) && entry->driver->recover) {
+        unlock_entry(entry);
         pool_error_t ignored;
         bool recovered = entry->driver->recover(entry->session, &ignored) == POOL_OK;
         state = entry->driver->state(entry->session) | (recovered ? 0 : POOL_SESSION_BROKEN);
-        call_lock(entry);
+        lock_entry(entry);
     }
     call_announce_progress(entry);
-    return call->severed ? state | POOL_SESSION_BROKEN : state;
+    return call->cut ? state | POOL_SESSION_BROKEN : state;
 }
 
 /* What one session has learnt about its server goes for the others too. */
@@ -58,7 +58,7 @@ static void warn_siblings(entry_t *entry, unsigned news)
 
 pool_status_t call_end_in_trouble(entry_t *entry, unsigned state)
 {
-    call_t *call = &entry->call;
+    driver_call_t *call = &entry->call;
     bool final = call->kind == CALL_FINAL;
     if (call->stop != POOL_OK)
         state = outlast_stop(entry, state);
@@ -75,32 +75,32 @@ pool_status_t call_end_in_trouble(entry_t *entry, unsigned state)
 
 void call_attach(entry_t *entry, pool_session_t *session)
 {
-    call_lock(entry);
+    lock_entry(entry);
     entry->session = session;
     /* An eviction that came between two hosts found nothing to cut. */
-    entry->call.severed = session && (entry_word(entry) & MARK_EVICTED);
+    entry->call.cut = session && (entry_word(entry) & MARK_EVICTED);
     entry->call.cancelling = false;
     entry->call.exposed = false;
     POKE(entry->session_state, 0);
-    call_unlock(entry);
+    unlock_entry(entry);
 }
 
 bool call_expose(entry_t *entry, bool exposed)
 {
-    call_lock(entry);
-    bool usable = !entry->call.severed;
+    lock_entry(entry);
+    bool usable = !entry->call.cut;
     if (usable)
         entry->call.exposed = exposed;
-    call_unlock(entry);
+    unlock_entry(entry);
     return usable;
 }
 
 bool call_await_quiet(entry_t *entry)
 {
-    call_lock(entry);
+    lock_entry(entry);
     while (entry->call.running)
         await_progress(entry);
     bool quiet = !entry->call.exposed;
-    call_unlock(entry);
+    unlock_entry(entry);
     return quiet;
 }

@@ -8,14 +8,14 @@
 
 #define SESSION_UNUSABLE (POOL_SESSION_BROKEN | POOL_SESSION_DEMOTED)
 
-static inline void call_lock(entry_t *entry)
+static inline void lock_entry(entry_t *entry)
 {
-    latch_take(&entry->call.lock);
+    brief_lock_take(&entry->call.lock);
 }
 
-static inline void call_unlock(entry_t *entry)
+static inline void unlock_entry(entry_t *entry)
 {
-    latch_drop(&entry->call.lock);
+    brief_lock_drop(&entry->call.lock);
 }
 
 /* With the entry's lock: a stopped call's owner, or a worker, may be able to go on. */
@@ -26,8 +26,8 @@ __attribute__((cold)) pool_status_t call_end_in_trouble(entry_t *entry, unsigned
 
 static inline bool call_enter(entry_t *entry, call_kind_t kind, int64_t deadline, const char *sql)
 {
-    call_t *call = &entry->call;
-    bool allowed = !call->severed || kind == CALL_FINAL;
+    driver_call_t *call = &entry->call;
+    bool allowed = !call->cut || kind == CALL_FINAL;
     if (allowed) {
         call->running = true;
         call->kind = kind;
@@ -36,7 +36,7 @@ static inline bool call_enter(entry_t *entry, call_kind_t kind, int64_t deadline
             watchdog_arm(entry, deadline);
     } else
         POKE(entry->session_state, PEEK(entry->session_state) | POOL_SESSION_BROKEN);
-    call_unlock(entry);
+    unlock_entry(entry);
     return allowed;
 }
 
@@ -46,13 +46,13 @@ static inline void call_leave(entry_t *entry, unsigned state)
     POKE(entry->call.deadline, NEVER);
     entry->call.running = false;
     entry->call.sql = NULL;
-    call_unlock(entry);
+    unlock_entry(entry);
 }
 
 /* False, and no call may follow, if the session was cut. `sql` is for operators, and may be NULL. */
 static inline bool call_begin(entry_t *entry, call_kind_t kind, int64_t deadline, const char *sql)
 {
-    call_lock(entry);
+    lock_entry(entry);
     return call_enter(entry, kind, deadline, sql);
 }
 
@@ -62,8 +62,8 @@ bool call_begin_drain(entry_t *entry, int64_t deadline, const char *sql);
 /* The same for CALL_STATEMENT, whose deadline follows from the loan's timeout or the pool's. */
 static inline bool call_begin_statement(entry_t *entry, const char *sql)
 {
-    call_lock(entry);
-    /* Read under the lock, so that a change is either seen here or brought by stop_follow_timeout(). */
+    lock_entry(entry);
+    /* Read under the lock, so that a change is either seen here or brought by cancel_follow_timeout(). */
     int64_t limit_ms = loan_timeout_ms(entry);
     entry->call.pool_timeout_ms = entry->loan.own_timeout ? -1 : limit_ms;
     return call_enter(entry, CALL_STATEMENT, limit_ms > 0 ? clock_after(clock_now(), limit_ms) : NEVER, sql);
@@ -73,7 +73,7 @@ static inline bool call_begin_statement(entry_t *entry, const char *sql)
 static inline pool_status_t call_end(entry_t *entry)
 {
     unsigned state = entry->call.kind == CALL_FINAL ? POOL_SESSION_BROKEN : entry->driver->state(entry->session);
-    call_lock(entry);
+    lock_entry(entry);
     if (entry->call.stop != POOL_OK || (state & SESSION_UNUSABLE))
         return call_end_in_trouble(entry, state);
     call_leave(entry, state);

@@ -49,7 +49,7 @@ typedef enum {
 
 /* The driver call under way; see call.h. */
 typedef struct {
-    latch_t lock;             /* guards the rest, so that no stop can hit a later call or a freed session */
+    brief_lock_t lock;        /* guards the rest, so that no stop can hit a later call or a freed session */
     _Atomic int64_t deadline; /* the watchdog looks without the lock first */
     int64_t last_moment;      /* of a drain */
     int64_t pool_timeout_ms;  /* of a statement: the query_timeout that it runs under, or -1 if the loan has its own */
@@ -59,9 +59,9 @@ typedef struct {
     call_kind_t kind;
     bool running;
     bool cancelling; /* the server may yet get a cancel */
-    bool severed;    /* cut: the session is no more use */
+    bool cut;        /* cut: the session is no more use */
     bool exposed;    /* this loan may use the native handle */
-} call_t;
+} driver_call_t;
 
 /* What a loan has done. Zero between loans; the borrower's alone. */
 typedef struct {
@@ -72,7 +72,7 @@ typedef struct {
     bool own_timeout;
     bool begun;       /* pool_begin() awaits its commit or rollback */
     bool committed;   /* something may have been committed */
-    bool exposed;     /* as in call_t, to read without the lock */
+    bool exposed;     /* as in driver_call_t, to read without the lock */
     bool used_native; /* so the session may have changed */
 } loan_t;
 
@@ -101,7 +101,7 @@ struct libpool_entry {
     void (*destroy_data)(void *data);
     loan_t loan;
 
-    call_t call;
+    driver_call_t call;
     atomic_uint stops;   /* cancels and cuts, so that open rows notice one between fetches; rises under call.lock */
     atomic_bool suspect; /* a sibling died: validate before the next loan */
 

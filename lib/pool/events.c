@@ -83,11 +83,11 @@ pool_status_t control_events(pool_t *pool, void (*visit)(void *arg, const event_
     size_t count = 0;
     bool complete = true;
 
-    core_lock(pool);
+    lock_pool(pool);
     uint64_t first = pool->event_count > EVENTS_KEPT ? pool->event_count - EVENTS_KEPT : 0;
     for (uint64_t i = first; i < pool->event_count && complete; i++)
         complete = (copies[count++] = event_new(pool->events[i % EVENTS_KEPT]->report)) != NULL;
-    core_unlock(pool);
+    unlock_pool(pool);
 
     for (size_t i = 0; i < count; i++) {
         if (complete)

@@ -104,7 +104,7 @@ static void follow_traffic(round_t *round)
     bool matters = depends_on_traffic(pool);
     pool->housekeeper.watching = matters && traffic == pool->housekeeper.traffic;
     pool->housekeeper.traffic = traffic;
-    core_update_gate(pool);
+    update_gate(pool);
     if (matters && !pool->housekeeper.watching)
         is_due(round, round->now + POLL_INTERVAL);
 }
@@ -139,24 +139,24 @@ static void run_round(pool_t *pool)
 static void *run(void *arg)
 {
     pool_t *pool = arg;
-    core_lock(pool);
+    lock_pool(pool);
     while (!pool->given_up) {
         if (pool->housekeeper.due <= clock_now())
             run_round(pool);
         int64_t due = pool->housekeeper.due;
         unsigned seen = PEEK(pool->housekeeper.signal);
-        core_unlock(pool);
+        unlock_pool(pool);
         futex_wait(&pool->housekeeper.signal, seen, due);
-        core_lock(pool);
+        lock_pool(pool);
     }
-    core_unlock(pool);
+    unlock_pool(pool);
     return NULL;
 }
 
 static void wake(pool_t *pool)
 {
     POKE(pool->housekeeper.signal, PEEK(pool->housekeeper.signal) + 1);
-    core_wake(pool, &pool->housekeeper.signal);
+    wake_after_unlock(pool, &pool->housekeeper.signal);
 }
 
 void housekeeper_by(pool_t *pool, int64_t when)
@@ -177,7 +177,7 @@ void housekeeper_note_traffic(pool_t *pool)
     if (!pool->housekeeper.watching)
         return;
     pool->housekeeper.watching = false;
-    core_update_gate(pool);
+    update_gate(pool);
     housekeeper_soon(pool);
 }
 
@@ -190,22 +190,22 @@ pool_status_t housekeeper_start(pool_t *pool)
     if (status != POOL_OK)
         return status;
 
-    core_lock(pool);
+    lock_pool(pool);
     int failure = 0;
     if (!PEEK(pool->housekeeper.running) && !pool->given_up) {
         failure = thread_start(&pool->housekeeper.thread, "pool-keeper", run, pool);
         POKE(pool->housekeeper.running, failure == 0);
     }
-    core_unlock(pool);
+    unlock_pool(pool);
     return failure ? fail_system(failure, "cannot start the housekeeper thread") : POOL_OK;
 }
 
 void housekeeper_stop(pool_t *pool)
 {
-    core_lock(pool);
+    lock_pool(pool);
     bool running = PEEK(pool->housekeeper.running);
     wake(pool);
-    core_unlock(pool);
+    unlock_pool(pool);
     if (running)
         pthread_join(pool->housekeeper.thread, NULL);
 }

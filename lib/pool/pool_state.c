@@ -12,7 +12,7 @@
 /* A mutex wakes its sleepers one by one, each after the last has had a processor. On a busy machine a
  * line of hundreds would outlast their deadlines while the lock lay free, so each also looks by itself.
  * A jump of the wall clock moves only that look. */
-void core_lock(pool_t *pool)
+void lock_pool(pool_t *pool)
 {
     for (int failure = pthread_mutex_trylock(&pool->lock); failure;) {
         int64_t until = clock_read(CLOCK_REALTIME) + LOCK_RETRY;
@@ -40,7 +40,7 @@ static void unlock_and_wake(pool_t *pool)
     }
 }
 
-void core_unlock(pool_t *pool)
+void unlock_pool(pool_t *pool)
 {
     log_line_t *lines = pool->lines;
     pool->lines = NULL;
@@ -52,7 +52,7 @@ void core_unlock(pool_t *pool)
         log_flush(lines);
 }
 
-void core_wake(pool_t *pool, atomic_uint *futex)
+void wake_after_unlock(pool_t *pool, atomic_uint *futex)
 {
     wake_list_t *wakes = &pool->wakes, *full;
     if (wakes->count == DEFERRED_WAKES && (full = malloc(sizeof *full))) {
@@ -66,25 +66,25 @@ void core_wake(pool_t *pool, atomic_uint *futex)
 }
 
 /* `changed` is relaxed throughout: the lock orders what it announces. */
-void core_await(pool_t *pool, int64_t deadline)
+void await_change(pool_t *pool, int64_t deadline)
 {
     unsigned seen = PEEK(pool->changed);
     pool->awaiting++;
-    core_unlock(pool);
+    unlock_pool(pool);
     futex_wait(&pool->changed, seen, deadline);
-    core_lock(pool);
+    lock_pool(pool);
     pool->awaiting--;
 }
 
-void core_announce(pool_t *pool)
+void announce_change(pool_t *pool)
 {
     if (pool->awaiting == 0)
         return;
     POKE(pool->changed, PEEK(pool->changed) + 1);
-    core_wake(pool, &pool->changed);
+    wake_after_unlock(pool, &pool->changed);
 }
 
-void core_update_gate(pool_t *pool)
+void update_gate(pool_t *pool)
 {
     bool too_big = pool->open > size_option(pool, OPTION_MAXIMUM_POOL_SIZE);
     bool unserved = pool->queue.first && !pool->queue.roused && !is_paused(pool);
@@ -102,20 +102,20 @@ void core_update_gate(pool_t *pool)
         atomic_store(&pool->gate, gate);
 }
 
-void core_hold(pool_t *pool)
+void hold_pool(pool_t *pool)
 {
     /* Relaxed: the caller already keeps the pool alive. */
     atomic_fetch_add_explicit(&pool->references, 1, memory_order_relaxed);
 }
 
-void core_drop(pool_t *pool)
+void drop_pool(pool_t *pool)
 {
     /* Acquire and release: every user's accesses come before the recycling. */
     if (atomic_fetch_sub_explicit(&pool->references, 1, memory_order_acq_rel) == 1)
         registry_recycle(pool);
 }
 
-pool_status_t core_fail_closed(const pool_t *pool)
+pool_status_t fail_pool_closed(const pool_t *pool)
 {
     return fail(POOL_CLOSED, "pool \"%s\" is closed", pool->name);
 }

@@ -17,7 +17,7 @@
 
 enum { EVENTS_KEPT = 256, HINTS = 8, DEFERRED_WAKES = 16 };
 
-typedef enum { JOB_CANCEL, JOB_CONNECT, JOB_CHORE, JOB_KINDS } job_kind_t;
+typedef enum { WORK_CANCEL, WORK_CONNECT, WORK_CHORE, WORK_KINDS } work_kind_t;
 
 typedef enum { LISTING_NONE, LISTING_NAMED /* but still opening */, LISTING_SHOWN } listing_t;
 
@@ -64,7 +64,7 @@ struct libpool_pool {
      * that may block. */
     _Alignas(128) pthread_mutex_t lock;
     atomic_size_t references; /* the program's, and one for each connection, worker, waiter and admin command */
-    atomic_uint changed;      /* a futex; see core_await() */
+    atomic_uint changed;      /* a futex; see await_change() */
     pool_t *next;             /* under registry_lock */
     listing_t listing;        /* under registry_lock */
 
@@ -112,9 +112,9 @@ struct libpool_pool {
     } connects;
 
     struct {
-        size_t count, free, busy[JOB_KINDS];
-        entry_queue_t errands[JOB_KINDS];
-        int64_t last_job_at;
+        size_t count, free, busy[WORK_KINDS];
+        entry_queue_t errands[WORK_KINDS];
+        int64_t last_work_at;
         pthread_t finished; /* the last to exit, if it has yet to be joined */
         bool has_finished;
     } workers;
@@ -135,26 +135,26 @@ struct libpool_pool {
     timing_t timings[TIMING_COUNT];
 };
 
-void core_lock(pool_t *pool);
+void lock_pool(pool_t *pool);
 /* Also wakes and logs what was put off. */
-void core_unlock(pool_t *pool);
+void unlock_pool(pool_t *pool);
 
 /* These four need the lock. */
 
 /* Wakes a futex after unlocking, so that the sleeper does not run into the lock. */
-void core_wake(pool_t *pool, atomic_uint *futex);
-/* Sleeps without the lock until core_announce() or the deadline, or for less. */
-void core_await(pool_t *pool, int64_t deadline);
-void core_announce(pool_t *pool);
+void wake_after_unlock(pool_t *pool, atomic_uint *futex);
+/* Sleeps without the lock until announce_change() or the deadline, or for less. */
+void await_change(pool_t *pool, int64_t deadline);
+void announce_change(pool_t *pool);
 /* Follows any change to what the gate sums up, and precedes the look at the entries. */
-void core_update_gate(pool_t *pool);
+void update_gate(pool_t *pool);
 
 /* The caller has the lock of an open pool, or a reference. */
-void core_hold(pool_t *pool);
+void hold_pool(pool_t *pool);
 /* The last one recycles the pool; so without the lock, unless the caller has another. */
-void core_drop(pool_t *pool);
+void drop_pool(pool_t *pool);
 
-pool_status_t core_fail_closed(const pool_t *pool);
+pool_status_t fail_pool_closed(const pool_t *pool);
 
 static inline int64_t option_of(const pool_t *pool, option_id_t id)
 {

@@ -51,7 +51,7 @@ static void publish_head(pool_t *pool)
 {
     if (pool->queue.first)
         POKE(pool->head_since, pool->queue.first->request->since);
-    core_update_gate(pool);
+    update_gate(pool);
 }
 
 /* One who was handed a dead connection gets back the place that it had. */
@@ -76,7 +76,7 @@ static void signal_waiter(pool_t *pool, waiter_t *waiter, unsigned signal)
     /* Released: a waiter that sees DONE reads its outcome with no lock, and may be gone at once. */
     atomic_store_explicit(futex, signal, memory_order_release);
     if (asleep)
-        core_wake(pool, futex);
+        wake_after_unlock(pool, futex);
 }
 
 static void dismiss(pool_t *pool, waiter_t *waiter, pool_status_t status, entry_t *entry)
@@ -114,7 +114,7 @@ void queue_offer(pool_t *pool, entry_t *entry)
     uint64_t word = entry_word(entry);
     if (clock_now() - head->request->since < OVERTAKING_TIME) {
         pool->queue.roused = head;
-        core_update_gate(pool);
+        update_gate(pool);
         signal_waiter(pool, head, NUDGED);
     } else if (PEEK(entry->pool) == pool && entry_claim(entry, word, STATE_IN_USE))
         dismiss(pool, head, POOL_OK, entry);
@@ -203,22 +203,22 @@ static pool_status_t explain(pool_t *pool, pool_status_t status)
     case POOL_CANCELLED:
         return fail(status, "pool \"%s\": the wait was ended by pool_interrupt", pool->name);
     case POOL_CONNECT:
-        core_lock(pool);
+        lock_pool(pool);
         error_fill(&error, status, cause->sqlstate, cause->code, "pool \"%s\" cannot connect: %s", pool->name,
                    cause->message);
-        core_unlock(pool);
+        unlock_pool(pool);
         return error_raise(&error);
     default:
-        return core_fail_closed(pool);
+        return fail_pool_closed(pool);
     }
 }
 
 pool_status_t queue_give_up(pool_t *pool, const request_t *request)
 {
-    core_lock(pool);
+    lock_pool(pool);
     pool->counters.timeouts++;
     report_timeout(pool, request);
-    core_unlock(pool);
+    unlock_pool(pool);
     return POOL_TIMEOUT;
 }
 
@@ -250,7 +250,7 @@ static void join(pool_t *pool, waiter_t *waiter)
         dismiss(pool, waiter, status, NULL);
     worker_dispatch(pool);
     if (pool->paused_to_switch)
-        core_announce(pool);
+        announce_change(pool);
 }
 
 /* Called with the lock. Returns without it once the waiter is done. */
@@ -259,20 +259,20 @@ static void sleep_in_queue(pool_t *pool, waiter_t *waiter)
     while (!is_done(waiter)) {
         int64_t deadline = waiter->deadline;
         POKE(waiter->signal, ASLEEP);
-        core_unlock(pool);
+        unlock_pool(pool);
         do
             futex_wait(&waiter->signal, ASLEEP, deadline);
         while (PEEK(waiter->signal) == ASLEEP && clock_now() < deadline);
         if (is_done(waiter))
             return;
 
-        core_lock(pool);
+        lock_pool(pool);
         if (is_done(waiter))
             break;
         POKE(waiter->signal, NUDGED);
         if (pool->queue.roused == waiter) {
             pool->queue.roused = NULL;
-            core_update_gate(pool);
+            update_gate(pool);
             queue_serve(pool);
             worker_dispatch(pool);
         }
@@ -282,7 +282,7 @@ static void sleep_in_queue(pool_t *pool, waiter_t *waiter)
     /* Only a waiter's own thread times it out, so that always ends here. */
     if (waiter->status == POOL_TIMEOUT)
         report_timeout(pool, waiter->request);
-    core_unlock(pool);
+    unlock_pool(pool);
 }
 
 pool_status_t queue_wait(pool_t *pool, request_t *request, entry_t **entry)
@@ -290,20 +290,20 @@ pool_status_t queue_wait(pool_t *pool, request_t *request, entry_t **entry)
     pool_status_t status = housekeeper_start(pool);
     if (status != POOL_OK)
         return status;
-    core_lock(pool);
+    lock_pool(pool);
     if (pool->closed) {
-        status = core_fail_closed(pool);
-        core_unlock(pool);
+        status = fail_pool_closed(pool);
+        unlock_pool(pool);
         return status;
     }
-    core_hold(pool);
+    hold_pool(pool);
     waiter_t waiter = {.request = request, .signal = NUDGED};
     join(pool, &waiter);
     sleep_in_queue(pool, &waiter);
 
     if (waiter.status != POOL_OK && waiter.status != POOL_TIMEOUT)
         explain(pool, waiter.status);
-    core_drop(pool);
+    drop_pool(pool);
     *entry = waiter.entry;
     return waiter.status;
 }

@@ -64,7 +64,7 @@ static pool_t *obtain(void)
 static void start_life(pool_t *pool, settings_t *settings, char *source)
 {
     /* Under the lock, since a late release from the pool's last life may still look in. */
-    core_lock(pool);
+    lock_pool(pool);
     memset(pool->name, 0, sizeof *pool - offsetof(pool_t, name));
     snprintf(pool->name, sizeof pool->name, "%s", settings_text(settings, OPTION_POOL_NAME));
     pool->source = source;
@@ -74,9 +74,9 @@ static void start_life(pool_t *pool, settings_t *settings, char *source)
     POKE(pool->references, 1);
     POKE(pool->period_ends, 0);
     stats_keep_time_locked(pool, clock_coarse());
-    steer_install(pool, settings);
-    core_update_gate(pool);
-    core_unlock(pool);
+    install_settings(pool, settings);
+    update_gate(pool);
+    unlock_pool(pool);
 
     pool->listing = LISTING_NAMED;
     pool->next = NULL;
@@ -135,7 +135,7 @@ void registry_recycle(pool_t *pool)
 {
     worker_reap(pool);
     pthread_mutex_lock(&registry_lock);
-    core_lock(pool);
+    lock_pool(pool);
     settings_t *settings = pool->settings;
     pool->settings = NULL;
     FOR_EACH_ENTRY (entry, pool)
@@ -144,7 +144,7 @@ void registry_recycle(pool_t *pool)
     events_clear(pool);
     free(pool->source);
     pool->source = NULL;
-    core_unlock(pool);
+    unlock_pool(pool);
     move_to(&spares, pool);
     pthread_mutex_unlock(&registry_lock);
 
@@ -189,7 +189,7 @@ pool_status_t control_list(pool_list_t *list)
     for (pool_t *pool = pools; pool && list->pools; pool = pool->next) {
         /* The program's reference lasts until after the pool is withdrawn. */
         if (pool->listing == LISTING_SHOWN)
-            core_hold(list->pools[list->count++] = pool);
+            hold_pool(list->pools[list->count++] = pool);
     }
     pthread_mutex_unlock(&registry_lock);
     return list->pools ? POOL_OK : fail_no_memory();
@@ -198,7 +198,7 @@ pool_status_t control_list(pool_list_t *list)
 void control_list_free(pool_list_t *list)
 {
     for (size_t i = 0; i < list->count; i++)
-        core_drop(list->pools[i]);
+        drop_pool(list->pools[i]);
     free(list->pools);
     *list = (pool_list_t){0};
 }
@@ -208,9 +208,9 @@ void control_dismiss(actor_t *actor)
     POKE(actor->dismissed, true);
     pthread_mutex_lock(&registry_lock);
     for (pool_t *pool = pools; pool; pool = pool->next) {
-        core_lock(pool);
-        core_announce(pool);
-        core_unlock(pool);
+        lock_pool(pool);
+        announce_change(pool);
+        unlock_pool(pool);
     }
     pthread_mutex_unlock(&registry_lock);
 }

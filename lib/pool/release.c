@@ -90,11 +90,11 @@ static bool clean(pool_t *pool, entry_t *entry, bool keep, close_reason_t *reaso
 static void report_return(pool_t *pool, const entry_t *entry, int64_t held)
 {
     const char *site = PEEK(entry->site);
-    core_lock(pool);
+    lock_pool(pool);
     event_add(pool, LOG_NOTICE, "leak_returned",
               "connection %" PRIu64 ", borrowed at %s and reported as a leak, came back after %" PRId64 " ms",
               entry->number, site ? site : "an unknown place", held / MILLISECOND);
-    core_unlock(pool);
+    unlock_pool(pool);
 }
 
 /* Ends the loan before any cleaning, so that a second release, a cancel or an abort finds it over. */
@@ -115,7 +115,7 @@ static pool_status_t end_loan(pool_conn_t conn, bool keep)
     if (entry->touched ? clean(pool, entry, keep, &reason) : keep)
         bag_give_back(pool, entry);
     else
-        bag_throw_away(pool, entry, reason);
+        bag_lock_and_retire(pool, entry, reason);
     return POOL_OK;
 }
 

@@ -13,9 +13,9 @@
 
 static settings_t *current_settings(pool_t *pool)
 {
-    core_lock(pool);
+    lock_pool(pool);
     settings_t *settings = settings_share(pool->settings);
-    core_unlock(pool);
+    unlock_pool(pool);
     return settings;
 }
 

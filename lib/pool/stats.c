@@ -41,16 +41,16 @@ void stats_keep_time(pool_t *pool, int64_t now)
     if (now < PEEK(pool->period_ends) || pthread_mutex_trylock(&pool->lock) != 0)
         return;
     stats_keep_time_locked(pool, now);
-    core_unlock(pool);
+    unlock_pool(pool);
 }
 
 pool_status_t pool_stats(pool_t *pool, pool_stats_t *stats, size_t stats_size)
 {
     if (!pool || !stats)
         return fail(POOL_MISUSE, "pool_stats: pool or stats is NULL");
-    core_lock(pool);
+    lock_pool(pool);
     pool_stats_t counted = stats_count(pool);
-    core_unlock(pool);
+    unlock_pool(pool);
     memset(stats, 0, stats_size);
     memcpy(stats, &counted, stats_size < sizeof counted ? stats_size : sizeof counted);
     return POOL_OK;
@@ -58,7 +58,7 @@ pool_status_t pool_stats(pool_t *pool, pool_stats_t *stats, size_t stats_size)
 
 void control_metrics(pool_t *pool, metrics_t *metrics)
 {
-    core_lock(pool);
+    lock_pool(pool);
     int64_t now = clock_now();
     metrics->stats = stats_count(pool);
     metrics->suspended = is_paused(pool);
@@ -73,5 +73,5 @@ void control_metrics(pool_t *pool, metrics_t *metrics)
     count_instants(pool, instants);
     for (timing_id_t id = 0; id < TIMING_COUNT; id++)
         timing_report(&pool->timings[id], instants[id], now, &metrics->timings[id]);
-    core_unlock(pool);
+    unlock_pool(pool);
 }

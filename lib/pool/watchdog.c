@@ -53,7 +53,7 @@ static void scan(int64_t now)
     for (entry_t *entry = entry_newest(); entry; entry = entry->older) {
         int64_t deadline = atomic_load(&entry->call.deadline);
         if (deadline <= now)
-            stop_overdue(entry);
+            cancel_overdue(entry);
         else
             bring_forward(deadline);
     }

@@ -16,7 +16,7 @@
 #define THREAD_RETRY (50 * MILLISECOND)
 
 /* Each kind has its own limit, so that connects to a dead server hold up no cancel or close. */
-static const size_t most_busy[JOB_KINDS] = {[JOB_CANCEL] = 16, [JOB_CONNECT] = 24, [JOB_CHORE] = 8};
+static const size_t most_busy[WORK_KINDS] = {[WORK_CANCEL] = 16, [WORK_CONNECT] = 24, [WORK_CHORE] = 8};
 
 void worker_assign(pool_t *pool, entry_t *entry, unsigned errand)
 {
@@ -24,22 +24,22 @@ void worker_assign(pool_t *pool, entry_t *entry, unsigned errand)
     if (entry->attended)
         return;
     entry->attended = true;
-    entry_queue_t *queue = &pool->workers.errands[errand <= ERRAND_FREE_LOCKS ? JOB_CANCEL : JOB_CHORE];
+    entry_queue_t *queue = &pool->workers.errands[errand <= ERRAND_FREE_LOCKS ? WORK_CANCEL : WORK_CHORE];
     entry->next = NULL;
     *(queue->first ? &queue->last->next : &queue->first) = entry;
     queue->last = entry;
 }
 
-/* JOB_KINDS if there is none. */
-static job_kind_t next_job(pool_t *pool)
+/* WORK_KINDS if there is none. */
+static work_kind_t next_work(pool_t *pool)
 {
-    for (job_kind_t kind = 0; kind < JOB_KINDS; kind++) {
-        if (pool->workers.busy[kind] >= most_busy[kind] || (pool->forking && kind != JOB_CANCEL))
+    for (work_kind_t kind = 0; kind < WORK_KINDS; kind++) {
+        if (pool->workers.busy[kind] >= most_busy[kind] || (pool->forking && kind != WORK_CANCEL))
             continue;
-        if (kind == JOB_CONNECT ? connector_is_due(pool) : pool->workers.errands[kind].first != NULL)
+        if (kind == WORK_CONNECT ? connector_is_due(pool) : pool->workers.errands[kind].first != NULL)
             return kind;
     }
-    return JOB_KINDS;
+    return WORK_KINDS;
 }
 
 static bool call_driver(entry_t *entry, unsigned errand)
@@ -68,31 +68,31 @@ static void run_errands(pool_t *pool, entry_queue_t *queue)
     while (entry->errands) {
         unsigned errand = entry->errands & -entry->errands;
         entry->errands &= ~errand;
-        core_unlock(pool);
+        unlock_pool(pool);
         bool succeeded = call_driver(entry, errand);
-        core_lock(pool);
+        lock_pool(pool);
 
         if (errand == ERRAND_CANCEL)
-            stop_cancel_done(pool, entry, succeeded);
+            cancel_done(pool, entry, succeeded);
         else if (errand == ERRAND_CLOSE)
-            bag_remove(pool, entry);
+            bag_vacate(pool, entry);
         else if (errand == ERRAND_PING && succeeded) {
             bag_park(pool, entry);
             housekeeper_soon(pool);
         } else if (errand == ERRAND_PING)
-            bag_drop_unfit(pool, entry, CLOSE_DEAD);
+            bag_retire_unfit(pool, entry, CLOSE_DEAD);
     }
     entry->attended = false;
 }
 
 /* The caller is counted in workers.free. */
-static void run_jobs(pool_t *pool)
+static void run_work(pool_t *pool)
 {
-    for (job_kind_t kind; (kind = next_job(pool)) != JOB_KINDS;) {
+    for (work_kind_t kind; (kind = next_work(pool)) != WORK_KINDS;) {
         pool->workers.free--;
         pool->workers.busy[kind]++;
-        pool->workers.last_job_at = clock_now();
-        if (kind == JOB_CONNECT)
+        pool->workers.last_work_at = clock_now();
+        if (kind == WORK_CONNECT)
             connector_run(pool);
         else
             run_errands(pool, &pool->workers.errands[kind]);
@@ -107,45 +107,45 @@ static void run_jobs(pool_t *pool)
 static void *run(void *arg)
 {
     pool_t *pool = arg;
-    core_lock(pool);
-    run_jobs(pool);
+    lock_pool(pool);
+    run_work(pool);
     pthread_t previous = pool->workers.finished;
     bool has_previous = pool->workers.has_finished;
     pool->workers.finished = pthread_self();
     pool->workers.has_finished = true;
     bool last = --pool->workers.count == 0;
-    core_announce(pool);
-    core_unlock(pool);
+    announce_change(pool);
+    unlock_pool(pool);
 
     if (last)
         watchdog_review();
     if (has_previous)
         pthread_join(previous, NULL);
-    core_drop(pool);
+    drop_pool(pool);
     return NULL;
 }
 
 void worker_dispatch(pool_t *pool)
 {
-    job_kind_t kind = pool->workers.free > 0 ? JOB_KINDS : next_job(pool);
-    if (kind == JOB_KINDS)
+    work_kind_t kind = pool->workers.free > 0 ? WORK_KINDS : next_work(pool);
+    if (kind == WORK_KINDS)
         return;
     pthread_t thread;
     int failure = thread_start(&thread, "pool-worker", run, pool);
     if (!failure) {
         /* In time, since the worker starts by taking the lock. */
-        core_hold(pool);
+        hold_pool(pool);
         pool->workers.count++;
         pool->workers.free++;
         return;
     }
-    if (kind == JOB_CONNECT && pool->workers.count == 0) {
+    if (kind == WORK_CONNECT && pool->workers.count == 0) {
         pool_error_t error;
         char reason[128];
         error_fill(&error, POOL_SYSTEM, NULL, 0, "cannot start a thread: %s",
                    strerror_r(failure, reason, sizeof reason));
         connector_note_failure(pool, &error);
-        core_announce(pool);
+        announce_change(pool);
     }
     housekeeper_by(pool, clock_now() + THREAD_RETRY);
 }
@@ -155,19 +155,19 @@ void worker_finish_all(pool_t *pool)
     /* Any jobs that no thread could be started for. */
     if (pool->workers.count == 0) {
         pool->workers.free++;
-        run_jobs(pool);
+        run_work(pool);
     }
     int64_t deadline = clock_now() + FAREWELL;
     while (pool->workers.count > 0 && clock_now() < deadline)
-        core_await(pool, deadline);
+        await_change(pool, deadline);
     if (pool->workers.count > 0 || !pool->workers.has_finished)
         return;
 
     pthread_t last = pool->workers.finished;
     pool->workers.has_finished = false;
-    core_unlock(pool);
+    unlock_pool(pool);
     pthread_join(last, NULL);
-    core_lock(pool);
+    lock_pool(pool);
 }
 
 void worker_reap(pool_t *pool)
