@@ -1,7 +1,10 @@
 #include "cache.h"
 
 #include <stdint.h>
+#include <stdlib.h>
 #include <string.h>
+
+enum { FIRST_BUCKET_COUNT = 32 };
 
 /* Eight bytes a step, since this runs for every statement. */
 static size_t hash_text(const char *text)
@@ -26,29 +29,56 @@ static size_t hash_text(const char *text)
 
 static cache_item_t **bucket_of(cache_t *cache, size_t hash)
 {
-    return &cache->buckets[hash % CACHE_BUCKETS];
+    return &cache->buckets[hash & (cache->bucket_count - 1)];
+}
+
+static void add_to_bucket(cache_t *cache, cache_item_t *item)
+{
+    cache_item_t **bucket = bucket_of(cache, item->hash);
+    item->collision = *bucket;
+    item->link = bucket;
+    if (*bucket)
+        (*bucket)->link = &item->collision;
+    *bucket = item;
+}
+
+/* False if memory ran out. */
+static bool double_buckets(cache_t *cache)
+{
+    size_t count = cache->bucket_count ? 2 * cache->bucket_count : FIRST_BUCKET_COUNT;
+    cache_item_t **buckets = calloc(count, sizeof(cache_item_t *));
+    if (!buckets)
+        return false;
+    free(cache->buckets);
+    cache->buckets = buckets;
+    cache->bucket_count = count;
+    for (cache_item_t *item = cache->oldest; item; item = item->newer)
+        add_to_bucket(cache, item);
+    return true;
 }
 
 static void unlink_item(cache_t *cache, cache_item_t *item)
 {
-    cache_item_t **link = bucket_of(cache, item->hash);
-    while (*link != item)
-        link = &(*link)->collision;
-    *link = item->collision;
+    *item->link = item->collision;
+    if (item->collision)
+        item->collision->link = item->link;
     *(item->newer ? &item->newer->older : &cache->newest) = item->older;
     *(item->older ? &item->older->newer : &cache->oldest) = item->newer;
     cache->count--;
+    cache->cost -= item->cost;
 }
 
 void cache_item_init(cache_item_t *item, const char *sql)
 {
-    *item = (cache_item_t){.sql = sql, .hash = hash_text(sql)};
+    *item = (cache_item_t){.sql = sql, .cost = strlen(sql), .hash = hash_text(sql)};
 }
 
 static cache_item_t *find(cache_t *cache, const char *sql)
 {
+    if (!cache->newest)
+        return NULL;
     /* A loop repeats its statement, and a comparison costs a fraction of a hash. */
-    if (cache->newest && strcmp(cache->newest->sql, sql) == 0)
+    if (strcmp(cache->newest->sql, sql) == 0)
         return cache->newest;
     size_t hash = hash_text(sql);
     cache_item_t *item = *bucket_of(cache, hash);
@@ -65,24 +95,38 @@ cache_item_t *cache_take(cache_t *cache, const char *sql)
     return item;
 }
 
+static bool is_over(const cache_t *cache, size_t capacity)
+{
+    return cache->count > capacity || cache->cost > CACHE_BUDGET;
+}
+
 void cache_put(cache_t *cache, cache_item_t *item, size_t capacity)
 {
-    cache_item_t **bucket = bucket_of(cache, item->hash);
-    item->collision = *bucket;
-    *bucket = item;
+    if (capacity == 0 || item->cost > CACHE_LARGEST_ITEM ||
+        (cache->count == cache->bucket_count && !double_buckets(cache))) {
+        cache->drop(item);
+        cache_trim(cache, capacity);
+        return;
+    }
+    add_to_bucket(cache, item);
     item->newer = NULL;
     item->older = cache->newest;
     *(cache->newest ? &cache->newest->newer : &cache->oldest) = item;
     cache->newest = item;
     cache->count++;
-    if (cache->count > capacity)
+    cache->cost += item->cost;
+    if (is_over(cache, capacity))
         cache_trim(cache, capacity);
 }
 
 void cache_trim(cache_t *cache, size_t capacity)
 {
-    for (cache_item_t *oldest; cache->count > capacity && (oldest = cache->oldest);) {
+    for (cache_item_t *oldest; is_over(cache, capacity) && (oldest = cache->oldest);) {
         unlink_item(cache, oldest);
         cache->drop(oldest);
+    }
+    if (capacity == 0) {
+        free(cache->buckets);
+        *cache = (cache_t){.drop = cache->drop};
     }
 }
