@@ -2,6 +2,7 @@
 #include "errors.h"
 #include "execute.h"
 #include "fork.h"
+#include "mask.h"
 #include "rows.h"
 #include "transaction.h"
 #include "waiting.h"
@@ -64,6 +65,9 @@ static const pool_driver_t driver = {
     .cut = session_cut,
     .abandon = fork_abandon,
     .target_forked = fork_renew_target,
+    .set_mode = transaction_set_mode,
+    .mask_literals = mask_literals,
+    .check_deferred = transaction_check_deferred,
 };
 
 const pool_driver_t *pool_driver_init(const pool_host_t *host)

@@ -27,10 +27,11 @@ static unsigned action_effects(int action, const char *first, const char *second
 {
     switch (action) {
     case SQLITE_TRANSACTION:
-    case SQLITE_SAVEPOINT:
         if (strcmp(first, "BEGIN") == 0)
             return EFFECT_CONTROLS | EFFECT_BEGINS;
-        return EFFECT_CONTROLS | (strcmp(first, "COMMIT") == 0 ? EFFECT_COMMITS : 0);
+        return EFFECT_CONTROLS | EFFECT_ENDS | (strcmp(first, "COMMIT") == 0 ? EFFECT_COMMITS : 0);
+    case SQLITE_SAVEPOINT:
+        return EFFECT_CONTROLS | (strcmp(first, "BEGIN") == 0 ? EFFECT_BEGINS : 0);
     case SQLITE_PRAGMA:
         return pragma_effects(first, second);
     case SQLITE_ATTACH:
@@ -60,6 +61,8 @@ static int on_authorize(void *arg, int action, const char *first, const char *se
     unsigned effects = action_effects(action, first, second, schema);
     session->effects |= effects;
     session->attached |= action == SQLITE_ATTACH;
+    if (session->has_quotes && (action == SQLITE_READ || action == SQLITE_UPDATE) && second)
+        names_add(&session->quoted_columns, name_hash(second));
     /* Already now, since many pragmas act when they are prepared. */
     if (effects & EFFECT_DIRTIES)
         session->state |= POOL_SESSION_DIRTY;
@@ -71,11 +74,18 @@ static int on_authorize(void *arg, int action, const char *first, const char *se
 static int on_commit(void *arg)
 {
     pool_session_t *session = arg;
-    if (stop_bits(session) & STOP_CUT)
+    if ((stop_bits(session) & STOP_CUT) || ((session->mode & POOL_MODE_SHARED) && !session->committing))
         return 1; /* turns even a native commit into a rollback */
     session->must_finish = true;
     session->state |= POOL_SESSION_COMMITTED;
     return 0;
+}
+
+/* A native ROLLBACK followed by a native BEGIN would otherwise look like the same transaction. */
+static void on_rollback(void *arg)
+{
+    pool_session_t *session = arg;
+    session->shared_undone |= (session->mode & POOL_MODE_SHARED) != 0;
 }
 
 /* An unchanged last_insert_rowid() is either left over, or the same id given out again. */
@@ -90,6 +100,7 @@ void effects_attach(pool_session_t *session)
 {
     sqlite3_set_authorizer(session->db, on_authorize, session);
     sqlite3_commit_hook(session->db, on_commit, session);
+    sqlite3_rollback_hook(session->db, on_rollback, session);
     sqlite3_update_hook(session->db, on_update, session);
 }
 
@@ -97,6 +108,7 @@ void effects_detach(sqlite3 *db)
 {
     sqlite3_set_authorizer(db, NULL, NULL);
     sqlite3_commit_hook(db, NULL, NULL);
+    sqlite3_rollback_hook(db, NULL, NULL);
     sqlite3_update_hook(db, NULL, NULL);
 }
 

@@ -13,7 +13,8 @@ enum {
     EFFECT_FLEETING = 0x20,  /* what it does is settled when it is prepared, so it must not be cached */
     EFFECT_ONLY_ASKS = 0x40, /* although SQLite says that it may write */
     EFFECT_CHANGES_ROWS = 0x80,
-    EFFECT_CHANGES_SCHEMA = 0x100
+    EFFECT_CHANGES_SCHEMA = 0x100,
+    EFFECT_ENDS = 0x200 /* COMMIT or ROLLBACK, but not ROLLBACK TO */
 };
 
 void effects_attach(pool_session_t *session);

@@ -6,18 +6,33 @@
 #include "rows.h"
 #include "waiting.h"
 
+/* Why the session may not write now, or NULL. */
+static const char *write_ban(const pool_session_t *session)
+{
+    if (session->refuses_writes)
+        return "through a read_only pool";
+    if (session->mode & POOL_MODE_READS)
+        return "on a loan that was asked for with POOL_READS or POOL_REPLICA";
+    return session->read_transaction ? "in a read-only transaction" : NULL;
+}
+
 /* Even a deferred BEGIN takes the turn: were another writer let in after its first read, its first
  * write would fail at once. */
 static pool_status_t admit(pool_session_t *session, unsigned effects, pool_error_t *error)
 {
-    bool may_write = !session->read_transaction && !session->refuses_writes;
-    if ((effects & EFFECT_WRITES) && !may_write)
-        return core->fail(error, POOL_READ_ONLY, "25006", SQLITE_READONLY, "cannot write %s",
-                          session->refuses_writes ? "through a read_only pool" : "in a read-only transaction");
+    const char *ban = write_ban(session);
+    if ((effects & EFFECT_WRITES) && ban)
+        return core->fail(error, POOL_READ_ONLY, "25006", SQLITE_READONLY, "cannot write %s", ban);
+    if ((effects & EFFECT_ENDS) && (session->mode & POOL_MODE_NESTED))
+        return REFUSE(error, POOL_MISUSE,
+                      "a function run by pool_transact_on() or in a group may not commit or roll back; "
+                      "return a status instead");
+    if ((effects & EFFECT_BEGINS) && ban && sqlite3_get_autocommit(session->db))
+        session->read_transaction = true;
     if (effects & EFFECT_DIRTIES)
         session->state |= POOL_SESSION_DIRTY;
     session->must_finish = effects & EFFECT_CONTROLS;
-    int code = may_write && (effects & (EFFECT_WRITES | EFFECT_BEGINS)) ? turn_take(session) : SQLITE_OK;
+    int code = !ban && (effects & (EFFECT_WRITES | EFFECT_BEGINS)) ? turn_take(session) : SQLITE_OK;
     return code == SQLITE_OK ? POOL_OK : error_from_code(session, code, error);
 }
 
@@ -111,8 +126,11 @@ pool_status_t execute_statement(pool_session_t *session, const pool_statement_t 
         status = error_from_code(session, SQLITE_INTERRUPT, error);
     else {
         statement = (statement_t *)cache_take(&session->cache, request->sql);
-        if (!statement)
+        if (!statement) {
+            if (POOL_HAS_MEMBER(outcome, pool_outcome_t, cache_misses))
+                outcome->cache_misses++;
             status = statement_new(session, request->sql, &statement, error);
+        }
     }
     if (statement)
         status = run(statement, request, outcome, error);

@@ -7,7 +7,10 @@ drivers_sqlite_la_SOURCES = $(driver_shared) \
 	drivers/sqlite/errors.c drivers/sqlite/errors.h \
 	drivers/sqlite/execute.c drivers/sqlite/execute.h \
 	drivers/sqlite/fork.c drivers/sqlite/fork.h \
+	drivers/sqlite/lexer.c drivers/sqlite/lexer.h \
+	drivers/sqlite/mask.c drivers/sqlite/mask.h \
 	drivers/sqlite/memory.c drivers/sqlite/memory.h \
+	drivers/sqlite/names.c drivers/sqlite/names.h \
 	drivers/sqlite/queue.c drivers/sqlite/queue.h \
 	drivers/sqlite/rows.c drivers/sqlite/rows.h \
 	drivers/sqlite/session.c drivers/sqlite/session.h \

@@ -29,6 +29,7 @@ void session_free(pool_session_t *session)
 {
     sem_destroy(&session->waiter.bell);
     pthread_mutex_destroy(&session->db_lock);
+    names_clear(&session->quoted_columns);
     free(session);
 }
 
@@ -146,6 +147,8 @@ void session_disconnect(pool_session_t *session)
     if (sqlite3_close(db) != SQLITE_OK)
         orphan_handle(session, db);
     turn_give(session);
+    session->mode = 0;
+    session->shared_undone = false;
     session->read_transaction = session->refuses_writes = session->exposed = session->attached = false;
 }
 

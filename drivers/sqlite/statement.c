@@ -36,33 +36,20 @@ int statement_compile(pool_session_t *session, const char **sql, unsigned flags,
     return code;
 }
 
-/* SQLite could tell, but preparing a pragma in the rest would already run it. */
-static bool only_comments(const char *sql)
-{
-    for (;;) {
-        sql += strspn(sql, " \t\n\f\r;");
-        bool line = strncmp(sql, "--", 2) == 0;
-        if (!line && strncmp(sql, "/*", 2) != 0)
-            return *sql == '\0';
-        const char *end = line ? "\n" : "*/";
-        sql = strstr(sql + 2, end);
-        if (!sql)
-            return true;
-        sql += strlen(end);
-    }
-}
-
 pool_status_t statement_new(pool_session_t *session, const char *sql, statement_t **statement, pool_error_t *error)
 {
     const char *rest = sql;
     sqlite3_stmt *handle;
     unsigned effects;
+    session->has_quotes = strchr(sql, '"') != NULL;
     int code = statement_compile(session, &rest, SQLITE_PREPARE_PERSISTENT, &handle, &effects);
+    session->has_quotes = false;
     if (code != SQLITE_OK)
         return error_from_code(session, code, error);
     if (!handle)
         return REFUSE(error, POOL_MISUSE, "the SQL holds no statement");
-    if (!only_comments(rest)) {
+    /* SQLite could tell too, but preparing a pragma in the rest would already run it. */
+    if (token_starting_statement(rest).kind != TOKEN_END) {
         sqlite3_finalize(handle);
         return REFUSE(error, POOL_MISUSE, "the SQL holds more than one statement; pool_script() runs several");
     }
@@ -73,6 +60,7 @@ pool_status_t statement_new(pool_session_t *session, const char *sql, statement_
         return error_no_memory(error);
     }
     cache_item_init(&made->item, memcpy(made->sql, sql, size));
+    made->prepared_size = sizeof *made + size + (size_t)sqlite3_stmt_status(handle, SQLITE_STMTSTATUS_MEMUSED, false);
     made->session = session;
     made->handle = handle;
     made->effects = effects;
@@ -154,6 +142,7 @@ void statement_retire(statement_t *statement)
     }
     buffer_trim(&statement->arguments);
     buffer_trim(&statement->row);
+    statement->item.cost = statement->prepared_size + statement->arguments.capacity + statement->row.capacity;
     cache_put(&statement->session->cache, &statement->item, statement->session->cache_size);
 }
 

@@ -20,6 +20,7 @@ typedef struct libpool_result {
     cache_item_t item;
     pool_session_t *session;
     sqlite3_stmt *handle;
+    size_t prepared_size; /* in bytes, without the buffers */
     unsigned effects;
     int placeholders;
     int columns;

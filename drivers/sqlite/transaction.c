@@ -32,21 +32,44 @@ static pool_status_t run_control(pool_session_t *session, control_t control, poo
 
 pool_status_t transaction_begin(pool_session_t *session, bool read_only, pool_error_t *error)
 {
+    read_only |= (session->mode & POOL_MODE_READS) != 0;
     bool writes = !read_only && !session->refuses_writes && !session->file_read_only;
     pool_status_t status = run_control(session, writes ? CONTROL_BEGIN_WRITE : CONTROL_BEGIN_READ, error);
-    if (status == POOL_OK)
+    if (status == POOL_OK) {
         session->read_transaction = read_only;
+        session->shared_undone = false;
+    }
     session->state &= ~POOL_SESSION_COMMITTED;
     return status;
 }
 
 pool_status_t transaction_commit(pool_session_t *session, pool_error_t *error)
 {
+    if (session->shared_undone)
+        return core->fail(error, POOL_BUSY, "40001", SQLITE_ABORT_ROLLBACK, "the shared transaction was rolled back");
     /* COMMITTED is about the borrower's statements; of this commit the status tells. */
     unsigned state = session->state;
+    session->committing = true;
     pool_status_t status = run_control(session, CONTROL_COMMIT, error);
+    session->committing = false;
     session->state = state;
     return status;
+}
+
+void transaction_set_mode(pool_session_t *session, unsigned mode, pool_isolation_t isolation)
+{
+    (void)isolation; /* SQLite is always serializable */
+    session->mode = mode;
+}
+
+pool_status_t transaction_check_deferred(pool_session_t *session, pool_error_t *error)
+{
+    int violated = 0, unused;
+    sqlite3_db_status(session->db, SQLITE_DBSTATUS_DEFERRED_FKS, &violated, &unused, false);
+    if (violated)
+        return core->fail(error, POOL_CONSTRAINT, "23000", SQLITE_CONSTRAINT_FOREIGNKEY,
+                          "FOREIGN KEY constraint failed");
+    return POOL_OK;
 }
 
 /* One without SQL belongs to a blob handle, which would not survive a reset. */
@@ -85,6 +108,7 @@ pool_status_t transaction_rollback(pool_session_t *session, pool_error_t *error)
         if (status != POOL_OK)
             return status;
     }
+    session->shared_undone = false;
     turn_settle(session);
     if (sweep && sqlite3_txn_state(session->db, NULL) != SQLITE_TXN_NONE)
         return REFUSE(error, POOL_MISUSE, "a native blob or backup handle is still open");
@@ -106,7 +130,9 @@ unsigned transaction_state(pool_session_t *session)
     if (!session->db || (stop_bits(session) & STOP_CUT))
         return session->state | POOL_SESSION_BROKEN;
     unsigned state = session->state;
-    if (!sqlite3_get_autocommit(session->db))
+    if (session->shared_undone)
+        state |= POOL_SESSION_UNDONE;
+    else if (!sqlite3_get_autocommit(session->db))
         state |= POOL_SESSION_IN_TRANSACTION;
     if (session->exposed) {
         turn_settle(session); /* the program may have ended the transaction itself */
