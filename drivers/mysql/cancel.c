@@ -1,51 +1,347 @@
-/* Stops a session's statement from a second connection. */
+/* Stops the statements of any number of sessions from one more connection, the killer.
+ *
+ * KILL takes a number, which after a restart, on another server or behind a proxy belongs to someone
+ * else. So the killer first makes sure whom it is talking to. */
 #include "session.h"
 
 #include <stdio.h>
 
-enum { NO_SUCH_THREAD = 1094 };
+enum { NO_SUCH_THREAD = 1094, NOT_OWNER = 1095 };
+enum { SERIAL_COUNT_BITS = 24 };
+/* Keeps a text of kills far below any max_allowed_packet. */
+enum { MOST_AT_ONCE = 1000 };
 
-/* After a restart, or behind a balancer, the victim's number belongs to someone else. The run is
- * told by UUID_SHORT(), whose upper bits are the time at which the server started. */
-static pool_status_t kill_on_same_server(pool_session_t *killer, const pool_session_t *victim, pool_error_t *error)
+/* How far a victim has got. */
+typedef enum { SETTLED, TO_KILL, KILLED_AND_CUT } step_t;
+
+typedef struct {
+    const server_t *server;
+    bool cut, listed;
+    step_t step;
+    pool_cancel_result_t *result;
+} victim_t;
+
+typedef struct {
+    pool_session_t *session;
+    int64_t deadline;
+    int64_t started; /* the second in which its server did, or 0 until that is needed */
+    bool blind;      /* the process list does not show this account's sessions */
+    victim_t *victims, *end;
+    pool_error_t *error;
+} killer_t;
+
+pool_status_t session_identify(pool_session_t *session, const pool_value_t *columns, pool_error_t *error)
+{
+    enum { NAME, SERIAL, ID };
+    server_t *server = &session->server;
+    snprintf(server->identity.name, sizeof server->identity.name, "%s", text_of(&columns[NAME]));
+    server->identity.serial = columns[SERIAL].as.integer;
+    server->numbering = NUMBER_OF_SERVER;
+    if (columns[ID].as.integer == (int64_t)server->id)
+        return POOL_OK;
+    /* ProxySQL answers exactly this text itself, with the number that its KILL understands. */
+    rows_t rows = {0};
+    pool_status_t status = session_run(session, "SELECT CONNECTION_ID()", &rows, error);
+    const pool_value_t *id = status == POOL_OK ? rows_take(&rows) : NULL;
+    bool same = id && (id->type == POOL_INT ? id->as.integer : strtoll(text_of(id), NULL, 10)) == (int64_t)server->id;
+    server->numbering = same ? NUMBER_OF_PROXY : NUMBER_UNUSABLE;
+    rows_free(&rows);
+    return status == POOL_SQL ? POOL_OK : status;
+}
+
+static void settle(victim_t *victim, pool_cancel_result_t result)
+{
+    *victim->result = result;
+    victim->step = SETTLED;
+}
+
+static bool any_at(const killer_t *killer, step_t step)
+{
+    for (victim_t *victim = killer->victims; victim < killer->end; victim++)
+        if (victim->step == step)
+            return true;
+    return false;
+}
+
+/* The library's own timeouts count in seconds, and start anew at every read. */
+static pool_status_t send_and_wait(const killer_t *killer, const char *sql)
+{
+    pool_session_t *session = killer->session;
+    if (mysql_send_query(session->mysql, sql, strlen(sql)) != 0)
+        return session_fail(session, NULL, 0, killer->error);
+    if (wire_await(&session->wire, killer->deadline))
+        return POOL_OK;
+    session_break(session);
+    return core->fail(killer->error, POOL_TIMEOUT, NULL, 0, "%s: no answer to a cancel", session->server.address);
+}
+
+/* Reads the result at hand, unless getting to it has `failed`. */
+static pool_status_t read_rows(const killer_t *killer, bool failed, rows_t *rows)
+{
+    pool_status_t status = failed ? session_fail(killer->session, NULL, 0, killer->error)
+                                  : result_read(killer->session, 0, rows, NULL, killer->error);
+    return status == POOL_OK && rows->incomplete ? out_of_memory(killer->error) : status;
+}
+
+static pool_status_t ask(const killer_t *killer, const char *sql, rows_t *rows)
+{
+    pool_status_t status = send_and_wait(killer, sql);
+    return status == POOL_OK ? read_rows(killer, mysql_read_query_result(killer->session->mysql), rows) : status;
+}
+
+/* Every account sees its own sessions here. The limit overrides sql_select_limit. */
+#define LIST_SQL "SELECT ID FROM information_schema.PROCESSLIST LIMIT 1000000"
+
+/* Marks the victims that the server still has, from the result of LIST_SQL. */
+static pool_status_t read_list(killer_t *killer, bool failed)
 {
     rows_t rows = {0};
-    pool_status_t status = session_run(killer, "SELECT " SERVER_RUN_SQL " LIMIT 1", &rows, error);
-    const pool_value_t *run = status == POOL_OK ? rows_take(&rows) : NULL;
-    bool same = run && run->size > 0 && strcmp(run->as.bytes, victim->server.run) == 0 &&
-                killer->server.id != victim->server.id;
+    pool_status_t status = read_rows(killer, failed, &rows);
+    for (victim_t *victim = killer->victims; victim < killer->end; victim++)
+        victim->listed = false;
+    /* An account that logs in as another, as with PAM, may not even see itself. */
+    killer->blind = true;
+    for (const pool_value_t *id; status == POOL_OK && (id = rows_take(&rows));) {
+        killer->blind &= id->as.integer != (int64_t)killer->session->server.id;
+        for (victim_t *victim = killer->victims; victim < killer->end; victim++)
+            victim->listed |= id->as.integer == (int64_t)victim->server->id;
+    }
     rows_free(&rows);
-    if (status != POOL_OK)
-        return status;
-    if (!same)
-        return core->fail(error, POOL_CONNECT, NULL, 0, "%s is no longer the server that was given the statement",
-                          killer->server.address);
-    char sql[48];
-    snprintf(sql, sizeof sql, "KILL %s %lu", victim->wire.cut ? "CONNECTION" : "QUERY", victim->server.id);
-    if (mysql_query(killer->mysql, sql) == 0 || mysql_errno(killer->mysql) == NO_SUCH_THREAD)
+    return killer->session->state & POOL_SESSION_BROKEN ? status : POOL_OK;
+}
+
+static void settle_unlisted(killer_t *killer)
+{
+    for (victim_t *victim = killer->victims; victim < killer->end; victim++)
+        if (victim->step != SETTLED && !victim->listed && !killer->blind)
+            settle(victim, POOL_CANCEL_GONE);
+}
+
+static pool_status_t list_again(killer_t *killer)
+{
+    pool_status_t status = send_and_wait(killer, LIST_SQL);
+    if (status == POOL_OK)
+        status = read_list(killer, mysql_read_query_result(killer->session->mysql));
+    if (status == POOL_OK)
+        settle_unlisted(killer);
+    return status;
+}
+
+static pool_status_t look_around(killer_t *killer, bool with_list)
+{
+    rows_t rows = {0};
+    killer->blind = true;
+    pool_status_t status = ask(
+        killer, with_list ? "SELECT " IDENTITY_SQL " LIMIT 1; " LIST_SQL : "SELECT " IDENTITY_SQL " LIMIT 1", &rows);
+    if (status == POOL_OK && with_list)
+        status = read_list(killer, mysql_next_result(killer->session->mysql) != 0);
+    const pool_value_t *row = status == POOL_OK ? rows_take(&rows) : NULL;
+    if (row)
+        status = session_identify(killer->session, row, killer->error);
+    rows_free(&rows);
+    return status;
+}
+
+static pool_status_t ask_when_started(killer_t *killer)
+{
+#define STARTED_SQL(table) \
+    "SELECT UNIX_TIMESTAMP() - CAST(VARIABLE_VALUE AS SIGNED) FROM " table " WHERE VARIABLE_NAME = 'Uptime' LIMIT 1"
+    rows_t rows = {0};
+    pool_status_t status = ask(killer,
+                               killer->session->server.mariadb ? STARTED_SQL("information_schema.GLOBAL_STATUS")
+                                                               : STARTED_SQL("performance_schema.global_status"),
+                               &rows);
+    const pool_value_t *row = status == POOL_OK ? rows_take(&rows) : NULL;
+    if (row && row->type == POOL_INT)
+        killer->started = row->as.integer;
+    else if (status == POOL_OK)
+        status = core->fail(killer->error, POOL_SQL, NULL, 0, "the server does not tell its uptime");
+    rows_free(&rows);
+    return status;
+}
+
+/* Within a run the serial only grows. Its seconds move on at a restart, but also after every 2^24 calls. */
+static pool_status_t is_same_run(killer_t *killer, const server_t *victim, bool *same)
+{
+    const server_t *own = &killer->session->server;
+    int64_t then = victim->identity.serial >> SERIAL_COUNT_BITS, now = own->identity.serial >> SERIAL_COUNT_BITS;
+    *same = own->identity.serial > victim->identity.serial && own->id != victim->id;
+    if (!*same || now == then)
         return POOL_OK;
-    return session_fail(killer, NULL, 0, error);
+    pool_status_t status = killer->started ? POOL_OK : ask_when_started(killer);
+    *same = killer->started <= then;
+    return status;
+}
+
+/* Settles the victims whose number means something else to the killer's server. */
+static pool_status_t spare_strangers(killer_t *killer)
+{
+    const server_t *own = &killer->session->server;
+    bool reached_any = false;
+    for (victim_t *victim = killer->victims; victim < killer->end; victim++) {
+        if (victim->step == SETTLED)
+            continue;
+        if (strcmp(victim->server->identity.name, own->identity.name) != 0) {
+            settle(victim, POOL_CANCEL_UNSENT);
+            continue;
+        }
+        reached_any = true;
+        bool same_run = false;
+        pool_status_t status = is_same_run(killer, victim->server, &same_run);
+        if (status != POOL_OK)
+            return status;
+        /* A proxy's number may agree with the server's by chance, but hardly for two sessions. */
+        if (victim->server->numbering != own->numbering)
+            settle(victim, POOL_CANCEL_IMPOSSIBLE);
+        else if (!same_run)
+            settle(victim, POOL_CANCEL_GONE);
+    }
+    if (!reached_any)
+        return core->fail(killer->error, POOL_CONNECT, NULL, 0,
+                          "%s is no longer the server that was given the statement", own->address);
+    settle_unlisted(killer);
+    return POOL_OK;
+}
+
+/* Notes the answer to a victim's KILL: an error's number, or 0. */
+static pool_status_t note_answer(const killer_t *killer, victim_t *victim, unsigned code)
+{
+    /* A proxy accepts every KILL, and never shows whether its server has let the session go. */
+    bool unknowable = victim->cut && victim->server->numbering == NUMBER_OF_PROXY;
+    if (code == NO_SUCH_THREAD)
+        settle(victim, POOL_CANCEL_GONE);
+    else if (code == NOT_OWNER || (code == 0 && unknowable))
+        settle(victim, POOL_CANCEL_IMPOSSIBLE);
+    else if (code == 0) {
+        *victim->result = POOL_CANCEL_SENT;
+        victim->step = victim->cut ? KILLED_AND_CUT : SETTLED;
+    } else
+        return session_fail(killer->session, NULL, 0, killer->error);
+    return POOL_OK;
+}
+
+/* Sends up to `most` kills in one text. The server stops at the first that fails. */
+static pool_status_t kill_some(killer_t *killer, size_t most, bool *all_succeeded)
+{
+    buffer_t sql = {0};
+    size_t count = 0;
+    bool built = true;
+    for (victim_t *victim = killer->victims; victim < killer->end; victim++)
+        if (victim->step == TO_KILL && count < most) {
+            char kill[48];
+            int size = snprintf(kill, sizeof kill, "%sKILL %s %lu", count++ ? ";" : "",
+                                victim->cut ? "CONNECTION" : "QUERY", victim->server->id);
+            built = built && buffer_append(&sql, kill, (size_t)size);
+        }
+    pool_status_t status =
+        built && buffer_append(&sql, "", 1) ? send_and_wait(killer, sql.data) : out_of_memory(killer->error);
+    buffer_free(&sql);
+
+    MYSQL *mysql = killer->session->mysql;
+    size_t answered = 0;
+    *all_succeeded = true;
+    for (victim_t *victim = killer->victims; victim < killer->end; victim++)
+        if (status == POOL_OK && *all_succeeded && victim->step == TO_KILL && answered < count) {
+            *all_succeeded = (answered++ ? mysql_next_result(mysql) : mysql_read_query_result(mysql)) == 0;
+            unsigned code = *all_succeeded ? 0 : mysql_errno(mysql) ? mysql_errno(mysql) : CR_UNKNOWN_ERROR;
+            status = note_answer(killer, victim, code);
+        }
+    return status;
+}
+
+static pool_status_t kill_all(killer_t *killer)
+{
+    /* A proxy recognises a KILL only if it comes alone. */
+    bool direct = true;
+    for (victim_t *victim = killer->victims; victim < killer->end; victim++)
+        direct &= victim->step == SETTLED || victim->server->numbering == NUMBER_OF_SERVER;
+    pool_status_t status = look_around(killer, direct);
+    if (status == POOL_OK)
+        status = spare_strangers(killer);
+    while (status == POOL_OK && any_at(killer, TO_KILL)) {
+        bool all_succeeded;
+        status = kill_some(killer, direct ? MOST_AT_ONCE : 1, &all_succeeded);
+        /* Where one victim has just left, others may have too, and each would cost a round trip. */
+        if (status == POOL_OK && !all_succeeded && !killer->blind && any_at(killer, TO_KILL))
+            status = list_again(killer);
+    }
+    /* One more round trip is cheaper than the login that it mostly saves. */
+    if (status == POOL_OK && !killer->blind && any_at(killer, KILLED_AND_CUT))
+        status = list_again(killer);
+    return status;
+}
+
+static void close_handle(void *mysql)
+{
+    mysql_close(mysql);
+}
+
+static pool_status_t log_in_and_kill(killer_t *killer, const pool_login_t *login)
+{
+    pool_session_t *session = killer->session;
+    dial_t dial = {.login = login, .to_cancel = true};
+    pool_status_t status = session_dial(session, &dial, killer->error);
+    if (status != POOL_OK)
+        return client_was_refused(&dial) ? POOL_BUSY : status;
+    killer->deadline = dial.deadline;
+    status = kill_all(killer);
+    if (session->state & POOL_SESSION_BROKEN)
+        return status;
+    /* The account may have only this one connection to spare, and the next killer needs it. */
+    if (client_connected(session->mysql) && client_idle(session->mysql)) {
+        wire_see_off(&session->wire, close_handle, session->mysql, killer->deadline);
+        session->mysql = NULL;
+    }
+    return status == POOL_OK || status == POOL_CONNECT || status == POOL_NOMEM ? status : POOL_BUSY;
+}
+
+static pool_status_t run_killer(killer_t *killer, const pool_target_t *target, const pool_login_t *login)
+{
+    pool_session_t *session = killer->session = session_new((pool_target_t *)target);
+    if (!session)
+        return out_of_memory(killer->error);
+    pool_status_t status = session_guard_login(session, killer->error);
+    if (status == POOL_OK) {
+        sigpipe_hold(&session->sigpipe);
+        status = log_in_and_kill(killer, login);
+        sigpipe_release(&session->sigpipe, true);
+        guard_leave(session->server.guard);
+    }
+    session_disconnect(session);
+    session_free_unless_guarded(session);
+    return status;
+}
+
+pool_status_t session_cancel_all(pool_session_t *const *sessions, pool_cancel_result_t *results, size_t count,
+                                 const pool_login_t *login, pool_error_t *error)
+{
+    for (size_t i = 0; i < count; i++)
+        results[i] = POOL_CANCEL_UNSENT;
+    victim_t *victims = calloc(count + 1, sizeof *victims);
+    if (!victims)
+        return out_of_memory(error);
+    for (size_t i = 0; i < count; i++) {
+        const server_t *server = &sessions[i]->server;
+        victims[i] = (victim_t){.server = server, .cut = sessions[i]->wire.cut, .step = TO_KILL, .result = &results[i]};
+        if (!server->met || server->numbering == NUMBER_UNUSABLE)
+            settle(&victims[i], POOL_CANCEL_IMPOSSIBLE);
+    }
+    killer_t killer = {.victims = victims, .end = victims + count, .error = error};
+    pool_status_t status = any_at(&killer, TO_KILL) ? run_killer(&killer, sessions[0]->target, login) : POOL_OK;
+    free(victims);
+    return status;
 }
 
 pool_status_t session_cancel(pool_session_t *session, const pool_login_t *login, pool_error_t *error)
 {
-    if (!session->server.run)
-        return POOL_OK;
-    pool_session_t *killer = session_new((pool_target_t *)session->target);
-    if (!killer)
-        return out_of_memory(error);
-    sigpipe_t sigpipe;
-    sigpipe_hold(&sigpipe);
-    pool_status_t status = session_dial(killer, login, true, error);
-    if (status == POOL_OK)
-        status = kill_on_same_server(killer, session, error);
-    session_disconnect(killer);
-    session_free(killer);
-    sigpipe_release(&sigpipe, true);
+    pool_cancel_result_t result;
+    pool_status_t status = session_cancel_all(&session, &result, 1, login, error);
+    if (status == POOL_OK && result != POOL_CANCEL_SENT)
+        return core->fail(error, POOL_CONNECT, NULL, 0, "%s was not told to stop", session->server.address);
     return status;
 }
 
-/* A kill that arrived after its statement had ended is spent on one of the driver's own. */
+/* A kill that arrives after its statement has ended may hit the next one, so the driver sends one of its own. */
 pool_status_t session_recover(pool_session_t *session, pool_error_t *error)
 {
     if (session->stream)

@@ -1,22 +1,32 @@
-/* Logging in with either client library, in a way that another thread can cut short. */
+/* What each client library does in its own way: logging in so that another thread can cut it short,
+ * enforcing TLS, and resetting. */
 #include "client.h"
 
 #include "monotonic.h"
+#include "openssl.h"
 
 #include <errno.h>
 #include <limits.h>
 #include <netdb.h>
 #include <poll.h>
 #include <signal.h>
+#include <string.h>
+
+/* The login that this thread is in. The libraries' hooks take no argument of ours. */
+static _Thread_local dial_t *dialling;
+
+static bool install_hooks(void);
+static bool set_own_options(dial_t *dial);
 
 bool client_init(void)
 {
+    openssl_init();
     /* Both libraries start by ignoring SIGPIPE for the whole process. */
     struct sigaction before;
     sigaction(SIGPIPE, NULL, &before);
     bool started = mysql_library_init(0, NULL, NULL) == 0;
     sigaction(SIGPIPE, &before, NULL);
-    return started;
+    return started && install_hooks();
 }
 
 /* The libraries turn seconds into milliseconds in an int. */
@@ -36,7 +46,7 @@ static bool give_up(dial_t *dial, int why)
 /* Returns how long the attempt may still take: 0 once it has to end. */
 static int ms_left(dial_t *dial)
 {
-    int64_t left = dial->give_up_ms - monotonic_now() / MILLISECOND;
+    int64_t left = (dial->deadline - monotonic_now() + MILLISECOND - 1) / MILLISECOND;
     if (left <= 0 || dial->wire->cut)
         give_up(dial, left <= 0 ? ETIMEDOUT : ECANCELED);
     return dial->system_error ? 0 : left > INT_MAX ? INT_MAX : (int)left;
@@ -58,8 +68,6 @@ static bool set(const dial_t *dial, enum mysql_option option, const void *value)
     return !value || mysql_options(dial->mysql, option, value) == 0;
 }
 
-static bool set_own_options(const dial_t *dial);
-
 /* The login is UTF-8, like the URL. The session's character set is chosen afterwards. */
 static bool new_handle(dial_t *dial)
 {
@@ -69,7 +77,7 @@ static bool new_handle(dial_t *dial)
     dial->mysql = mysql_init(NULL);
     bool made = dial->mysql && set(dial, MYSQL_OPT_PROTOCOL, &protocol) && set(dial, MYSQL_OPT_LOCAL_INFILE, &off) &&
                 set(dial, MYSQL_SET_CHARSET_NAME, "utf8mb4");
-    if (made && dial->bounded)
+    if (made && dial->to_cancel)
         made = set(dial, MYSQL_OPT_READ_TIMEOUT, &seconds) && set(dial, MYSQL_OPT_WRITE_TIMEOUT, &seconds);
     if (made && tls_mode(dial) != TLS_DISABLED)
         made = set(dial, MYSQL_OPT_SSL_CA, parameters[PARAMETER_SSL_CA]) &&
@@ -81,13 +89,79 @@ static bool new_handle(dial_t *dial)
 /* An empty password, unlike none, keeps the libraries from looking in the environment. */
 #define LOGIN_ARGUMENTS(dial, host)                                                                         \
     (dial)->mysql, (host), (dial)->login->username, (dial)->login->password ? (dial)->login->password : "", \
-        (dial)->database, (dial)->port, (dial)->target->parameters[PARAMETER_SOCKET],                       \
-        CLIENT_FOUND_ROWS | CLIENT_MULTI_RESULTS
+        (dial)->to_cancel ? NULL : (dial)->target->database, (dial)->port,                                  \
+        (dial)->port ? NULL : (dial)->target->parameters[PARAMETER_SOCKET],                                 \
+        CLIENT_FOUND_ROWS | CLIENT_MULTI_RESULTS | ((dial)->to_cancel ? CLIENT_MULTI_STATEMENTS : 0)
+
+static client_reset_t reset_in_steps(MYSQL *mysql, bool single, const char *sql)
+{
+    if (mysql_reset_connection(mysql) != 0 ||
+        (single && mysql_set_server_option(mysql, MYSQL_OPTION_MULTI_STATEMENTS_OFF) != 0))
+        return CLIENT_RESET_FAILED;
+    return mysql_query(mysql, sql) == 0 ? CLIENT_RESET_DONE : CLIENT_RESET_SQL_FAILED;
+}
 
 #ifdef MARIADB_BASE_VERSION
 
-/* The library's hook takes no argument of ours. */
-static _Thread_local dial_t *dialling;
+/* Exported, but in no header that is installed. */
+int ma_pvio_register_callback(my_bool add, void (*callback)(int writing, MYSQL *, const unsigned char *, size_t));
+
+/* The start of MARIADB_TLS. */
+typedef struct {
+    void *data, *transport, *ssl;
+} tls_t;
+
+/* By number, since a driver that was built on 3.3 may be run on 3.4. */
+#define OPT_TLS_VERIFICATION_CALLBACK ((enum mysql_option)(MARIADB_OPT_IO_WAIT + 7))
+#if MARIADB_PACKAGE_VERSION_ID >= 30408
+_Static_assert(OPT_TLS_VERIFICATION_CALLBACK == MARIADB_OPT_TLS_VERIFICATION_CALLBACK, "the option has moved");
+#endif
+
+/* Before 3.4 a given CA is always checked. Old releases give the server's version, 10, as their own. */
+static bool checks_ca_by_itself(void)
+{
+    const char *version = mysql_get_client_info();
+    return strncmp(version, "10.", 3) == 0 || strverscmp(version, "3.4") < 0;
+}
+
+/* From 3.4 on the library checks the CA and the name together or not at all, and never checks the
+ * name of a loopback address. */
+static int check_certificate(const tls_t *tls, unsigned checks)
+{
+    (void)checks;
+    /* A handle that the program has made reconnect is past the driver's help. */
+    if (!dialling)
+        return 1;
+    const char *host = dialling->port ? dialling->login->host : "localhost";
+    const char *fault = openssl_distrust(tls->ssl, tls_mode(dialling) == TLS_VERIFY_IDENTITY ? host : NULL);
+    if (fault)
+        dialling->mysql->methods->set_error(dialling->mysql, CR_SSL_CONNECTION_ERROR, "HY000", "TLS/SSL error: %s",
+                                            fault);
+    return fault != NULL;
+}
+
+static bool take_over_certificate_check(MYSQL *mysql)
+{
+    const char *library = "";
+    mariadb_get_infov(mysql, MARIADB_TLS_LIBRARY, &library);
+    return library && strncmp(library, "OpenSSL", strlen("OpenSSL")) == 0 && openssl_can_verify() &&
+           mysql_optionsv(mysql, OPT_TLS_VERIFICATION_CALLBACK, check_certificate) == 0;
+}
+
+/* The library refuses a server without TLS only when it is to verify the server's name. Otherwise
+ * it logs in, and gives the password to whoever asks. So every mode that needs TLS starts with
+ * verification on. The first write shows that the server has passed, and is the time to turn it off. */
+static void after_transfer(int writing, MYSQL *mysql, const unsigned char *bytes, size_t size)
+{
+    (void)bytes, (void)size;
+    if (writing && dialling && dialling->mysql == mysql && dialling->spare_the_name)
+        mysql_options(mysql, MYSQL_OPT_SSL_VERIFY_SERVER_CERT, &(my_bool){0});
+}
+
+static bool install_hooks(void)
+{
+    return ma_pvio_register_callback(1, after_transfer) == 0;
+}
 
 static int wait_for_socket(my_socket socket, my_bool reading, int timeout_ms)
 {
@@ -114,9 +188,14 @@ static int wait_unless_interrupted(my_socket socket, my_bool reading, int timeou
     return ready;
 }
 
-static bool set_own_options(const dial_t *dial)
+static bool set_own_options(dial_t *dial)
 {
-    my_bool encrypt = tls_mode(dial) != TLS_DISABLED ? 1 : 0, verify = tls_mode(dial) == TLS_VERIFY_IDENTITY ? 1 : 0;
+    tls_mode_t mode = tls_mode(dial);
+    bool has_ca = mode != TLS_DISABLED && dial->target->parameters[PARAMETER_SSL_CA];
+    /* Where nothing else would check the CA, verification stays on, though it checks the name too. */
+    bool ca_is_seen_to = !has_ca || checks_ca_by_itself() || take_over_certificate_check(dial->mysql);
+    dial->spare_the_name = mode != TLS_VERIFY_IDENTITY && ca_is_seen_to;
+    my_bool encrypt = mode != TLS_DISABLED ? 1 : 0, verify = mode >= TLS_REQUIRED ? 1 : 0;
     unsigned seconds = timeout_seconds(dial);
     return set(dial, MYSQL_OPT_SSL_ENFORCE, &encrypt) && set(dial, MYSQL_OPT_SSL_VERIFY_SERVER_CERT, &verify) &&
            set(dial, MYSQL_OPT_CONNECT_TIMEOUT, &seconds) &&
@@ -127,12 +206,47 @@ static bool log_in(dial_t *dial)
 {
     if (!new_handle(dial))
         return false;
-    dialling = dial;
     bool connected = mysql_real_connect(LOGIN_ARGUMENTS(dial, dial->port ? dial->login->host : NULL));
-    dialling = NULL;
     bool encrypted = connected && mysql_get_ssl_cipher(dial->mysql);
     mysql_optionsv(dial->mysql, MARIADB_OPT_IO_WAIT, encrypted ? wait_unless_interrupted : NULL);
     return connected;
+}
+
+/* Every reply numbers its packets from 1, but the library counts on from the last one. */
+static MYSQL *for_next_reply(MYSQL *mysql)
+{
+    mysql->net.pkt_nr = mysql->net.compress_pkt_nr = 1;
+    return mysql;
+}
+
+static bool send_command(MYSQL *mysql, enum enum_server_command command, const char *argument, size_t size)
+{
+    const my_bool leave_the_reply = 1;
+    return mysql->methods->db_command(mysql, command, argument, size, leave_the_reply, NULL) == 0;
+}
+
+static bool command_succeeded(MYSQL *mysql)
+{
+    return mysql_net_read_packet(for_next_reply(mysql)) != packet_error;
+}
+
+client_reset_t client_reset(MYSQL *mysql, const wire_t *wire, bool single, const char *sql, bool at_once)
+{
+    if (!at_once)
+        return reset_in_steps(mysql, single, sql);
+    static const char option[2] = {MYSQL_OPTION_MULTI_STATEMENTS_OFF, 0};
+    wire_cork(wire, true);
+    bool sent = send_command(mysql, COM_RESET_CONNECTION, NULL, 0) &&
+                (!single || send_command(mysql, COM_SET_OPTION, option, sizeof option)) &&
+                mysql_send_query(mysql, sql, strlen(sql)) == 0;
+    wire_cork(wire, false);
+    mysql->methods->invalidate_stmts(mysql, "mysql_reset_connection()");
+    if (!sent || !command_succeeded(mysql) || (single && !command_succeeded(mysql))) {
+        /* The replies that are still to come would be taken for those of later statements. */
+        wire_hang_up(wire);
+        return CLIENT_RESET_FAILED;
+    }
+    return mysql_read_query_result(for_next_reply(mysql)) == 0 ? CLIENT_RESET_DONE : CLIENT_RESET_SQL_FAILED;
 }
 
 /* The library leaves the closing packet unread: 0xfe, two bytes of warnings, two of status. */
@@ -146,7 +260,34 @@ void client_rows_ended(MYSQL *mysql)
 
 #else
 
-static bool set_own_options(const dial_t *dial)
+#include <mysql/client_plugin.h>
+
+static enum net_async_status send_cleartext(MYSQL_PLUGIN_VIO *server, MYSQL *mysql, int *result)
+{
+    /* The environment can enable the plugin too, but only the parameter comes with a verified server. */
+    int failed = !dialling || !dialling->target->cleartext_password;
+    if (!failed && server->write_packet_nonblocking(server, (const unsigned char *)mysql->passwd,
+                                                    (int)strlen(mysql->passwd) + 1, &failed) == NET_ASYNC_NOT_READY)
+        return NET_ASYNC_NOT_READY;
+    *result = failed ? CR_ERROR : CR_OK;
+    return NET_ASYNC_COMPLETE;
+}
+
+/* The library's own cleartext plugin can only block, so it refuses the kind of login that the driver needs. */
+static bool install_hooks(void)
+{
+    MYSQL *mysql = mysql_init(NULL);
+    if (!mysql)
+        return false;
+    struct auth_plugin_t *plugin = (struct auth_plugin_t *)mysql_client_find_plugin(mysql, "mysql_clear_password",
+                                                                                    MYSQL_CLIENT_AUTHENTICATION_PLUGIN);
+    if (plugin && !plugin->authenticate_user_nonblocking)
+        plugin->authenticate_user_nonblocking = send_cleartext;
+    mysql_close(mysql);
+    return true;
+}
+
+static bool set_own_options(dial_t *dial)
 {
     static const unsigned modes[] = {
         [TLS_DISABLED] = SSL_MODE_DISABLED,
@@ -158,6 +299,7 @@ static bool set_own_options(const dial_t *dial)
     unsigned signals_to_survive = UINT_MAX;
     bool on = true;
     return set(dial, MYSQL_OPT_SSL_MODE, &modes[tls_mode(dial)]) && set(dial, MYSQL_OPT_GET_SERVER_PUBLIC_KEY, &on) &&
+           set(dial, MYSQL_ENABLE_CLEARTEXT_PLUGIN, &dial->target->cleartext_password) &&
            set(dial, MYSQL_OPT_RETRY_COUNT, &signals_to_survive);
 }
 
@@ -208,6 +350,13 @@ static bool log_in(dial_t *dial)
     return connected;
 }
 
+/* The library has no way to send a reset without reading its reply. */
+client_reset_t client_reset(MYSQL *mysql, const wire_t *wire, bool single, const char *sql, bool at_once)
+{
+    (void)wire, (void)at_once;
+    return reset_in_steps(mysql, single, sql);
+}
+
 void client_rows_ended(MYSQL *mysql)
 {
     (void)mysql;
@@ -217,6 +366,22 @@ void client_rows_ended(MYSQL *mysql)
 
 bool client_connect(dial_t *dial)
 {
-    dial->give_up_ms = monotonic_now() / MILLISECOND + dial->login->timeout_ms + 1;
-    return log_in(dial) && !dial->system_error && adopt(dial, dial->mysql->net.fd);
+    dial->deadline = monotonic_now() + (least(dial->login->timeout_ms, INT_MAX) + 1) * MILLISECOND;
+    dialling = dial;
+    bool connected = log_in(dial);
+    dialling = NULL;
+    return connected && !dial->system_error && adopt(dial, dial->mysql->net.fd);
+}
+
+bool client_was_refused(const dial_t *dial)
+{
+    enum { FIRST_OF_CONNECTOR = 5000, LAST_OF_CONNECTOR = 5999, PLUGIN_UNUSABLE = 2059, PLUGIN_FAILED = 2061 };
+    if (dial->system_error || !dial->mysql)
+        return false;
+    unsigned code = mysql_errno(dial->mysql);
+    bool from_client = code == 0 || (code >= CR_MIN_ERROR && code <= CR_MAX_ERROR) ||
+                       (code >= FIRST_OF_CONNECTOR && code <= LAST_OF_CONNECTOR);
+    /* A full server says so in place of its greeting, which Connector/C turns into an error of its own. */
+    return !from_client || code == PLUGIN_UNUSABLE || code == PLUGIN_FAILED ||
+           strstr(mysql_error(dial->mysql), "error packet before completion of TLS handshake");
 }

@@ -1,4 +1,7 @@
-/* One face for MariaDB Connector/C and Oracle's libmysqlclient. */
+/* One face for MariaDB Connector/C and Oracle's libmysqlclient.
+ *
+ * Only this file and client.c use the libraries' internals. scripts/check-clients has checked them
+ * on Connector/C 3.3.20 and 3.4.8, and on libmysqlclient 8.0.33 and 9.6.0. */
 #ifndef LIBPOOL_MYSQL_CLIENT_H
 #define LIBPOOL_MYSQL_CLIENT_H
 
@@ -25,15 +28,23 @@ typedef struct {
     wire_t *wire;
     const pool_target_t *target;
     const pool_login_t *login;
-    const char *database;
-    unsigned port;      /* 0 for a Unix socket */
-    bool bounded;       /* later calls time out too, since nobody will cut them */
-    int system_error;   /* why the driver gave up, where it did so before the library */
-    int64_t give_up_ms; /* on the monotonic clock */
+    unsigned port;  /* 0 for a Unix socket */
+    bool to_cancel; /* no database, several statements in a text, and a timeout on later calls, which nobody cuts */
+    bool spare_the_name; /* Connector/C is to stop verifying once it has insisted on TLS */
+    int system_error;    /* why the driver gave up, where it did so before the library */
+    int64_t deadline;    /* on the monotonic clock; set by client_connect() */
 } dial_t;
 
 bool client_init(void);
 bool client_connect(dial_t *dial);
+/* Whether a login failed because the server, which was reached, turned it down. */
+bool client_was_refused(const dial_t *dial);
+
+typedef enum { CLIENT_RESET_DONE, CLIENT_RESET_FAILED, CLIENT_RESET_SQL_FAILED } client_reset_t;
+/* Resets the session, forbids several statements in a text if `single`, and runs `sql`, which has no rows.
+ * `at_once` allows the library to send all of that before it reads a reply. */
+client_reset_t client_reset(MYSQL *mysql, const wire_t *wire, bool single, const char *sql, bool at_once);
+
 /* To be called when mysql_stmt_fetch() has met the end of the rows. */
 void client_rows_ended(MYSQL *mysql);
 
@@ -43,10 +54,45 @@ static inline bool client_connected(const MYSQL *mysql)
     return mysql && CLIENT_TRANSPORT(mysql);
 }
 
+/* The SERVER_ bits of the last reply that had any. */
+static inline unsigned client_status(const MYSQL *mysql)
+{
+    return mysql->server_status;
+}
+
+static inline void client_forget_state_change(MYSQL *mysql)
+{
+    mysql->server_status &= ~(unsigned)SERVER_SESSION_STATE_CHANGED;
+}
+
+/* The current database as far as the library knows, or "". */
+static inline const char *client_database(const MYSQL *mysql)
+{
+    return mysql->db ? mysql->db : "";
+}
+
+/* The columns of the result at hand, without the copy that mysql_stmt_result_metadata() makes. */
+static inline const MYSQL_FIELD *client_fields(const MYSQL_STMT *statement)
+{
+    return statement->fields;
+}
+
+/* Whether a query has rows that nobody has begun to read. */
+static inline bool client_result_waits(const MYSQL *mysql)
+{
+    return mysql->status == MYSQL_STATUS_GET_RESULT;
+}
+
+/* Whether the result at hand has been read, though more may follow. */
+static inline bool client_ready(const MYSQL *mysql)
+{
+    return mysql->status == MYSQL_STATUS_READY;
+}
+
 /* Whether every reply has been read. */
 static inline bool client_idle(const MYSQL *mysql)
 {
-    return mysql->status == MYSQL_STATUS_READY && !(mysql->server_status & SERVER_MORE_RESULTS_EXISTS);
+    return client_ready(mysql) && !(mysql->server_status & SERVER_MORE_RESULTS_EXISTS);
 }
 
 /* Has the next execution take its columns from the server's reply, as both libraries do for CALL.

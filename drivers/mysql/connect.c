@@ -3,18 +3,16 @@
 
 #include <stdio.h>
 
-enum { DEFAULT_PORT = 3306 };
+enum { DEFAULT_PORT = 3306, WRONG_VALUE_FOR_VARIABLE = 1231 };
 
 /* Servers without roles skip the comments. */
-#define LOGIN_SQL "CONCAT_WS(' ', CURRENT_USER() /*!80000 , CURRENT_ROLE() */ /*M!100005 , CURRENT_ROLE() */)"
+#define ACCOUNT_SQL \
+    "CONCAT_WS('-', HEX(CURRENT_USER()) /*!80000 , HEX(CURRENT_ROLE()) */ /*M!100005 , HEX(CURRENT_ROLE()) */)"
+#define DATABASE_SQL "IFNULL(HEX(DATABASE()), '')"
+#define SET_UP_SQL "SET NAMES '%s', autocommit = 1, session_track_state_change = "
 #define WRITABLE_SQL "CONCAT(@@read_only) IN ('0', 'OFF') AND NOT @@innodb_read_only"
 /* A Galera node that is not ready still answers a query without a table. The limit overrides sql_select_limit. */
 #define FROM_ONE_ROW " FROM (SELECT 1) AS one LIMIT 1"
-
-static const char *text_of(const pool_value_t *value)
-{
-    return value->type == POOL_TEXT || value->type == POOL_BLOB ? value->as.bytes : "";
-}
 
 static void name_address(pool_session_t *session, const char *host, unsigned port)
 {
@@ -37,52 +35,77 @@ static pool_status_t dial_failed(const pool_session_t *session, const dial_t *di
                       address, mysql_error(dial->mysql));
 }
 
-pool_status_t session_dial(pool_session_t *session, const pool_login_t *login, bool to_cancel, pool_error_t *error)
+pool_status_t session_guard_login(pool_session_t *session, pool_error_t *error)
 {
-    const pool_target_t *target = session->target;
-    bool local = !login->host || target->parameters[PARAMETER_SOCKET];
-    if (local && login->host && strcmp(login->host, "localhost") != 0)
+    session->server.guard = guard_new(&session->wire);
+    if (!session->server.guard)
+        return out_of_memory(error);
+    if (!guard_enter_login(session->server.guard))
+        return core->fail(error, POOL_MISUSE, NULL, 0, "the process is exiting, and its TLS library has shut down");
+    return POOL_OK;
+}
+
+pool_status_t session_dial(pool_session_t *session, dial_t *dial, pool_error_t *error)
+{
+    const pool_target_t *target = dial->target = session->target;
+    const pool_login_t *login = dial->login;
+    bool has_socket = target->parameters[PARAMETER_SOCKET] != NULL;
+    bool local = !login->host || (has_socket && strcmp(login->host, "localhost") == 0);
+    /* A replica may have inherited its primary's socket. */
+    if (has_socket && !local && !target->replica)
         return core->fail(error, POOL_CONNECT, NULL, 0, "the URL names both a socket and the host %s", login->host);
-    dial_t dial = {
-        .wire = &session->wire,
-        .target = target,
-        .login = login,
-        .database = to_cancel ? NULL : target->database,
-        .port = local         ? 0
-                : login->port ? login->port
-                              : DEFAULT_PORT,
-        .bounded = to_cancel,
-    };
-    name_address(session, login->host, dial.port);
-    bool connected = client_connect(&dial);
-    MYSQL *mysql = session->mysql = session->reply.mysql = dial.mysql;
+    if (target->cleartext_password && !local && target->tls < TLS_VERIFY_CA)
+        return cleartext_refused(POOL_CONNECT, error);
+    dial->wire = &session->wire;
+    dial->port = local ? 0 : login->port ? login->port : DEFAULT_PORT;
+    name_address(session, login->host, dial->port);
+    bool connected = client_connect(dial);
+    MYSQL *mysql = session->mysql = session->reply.mysql = dial->mysql;
     if (!connected)
-        return dial_failed(session, &dial, error);
+        return dial_failed(session, dial, error);
 
     session->server.id = mysql_thread_id(mysql);
     session->server.mariadb = strstr(mysql_get_server_info(mysql), "MariaDB") != NULL;
     session->server.encrypted = mysql_get_ssl_cipher(mysql) != NULL;
-    /* Connector/C goes on in the clear when the server offers no TLS. */
+    /* Some releases of Connector/C leave out TLS on a Unix socket, whatever they are told. */
     if (target->tls >= TLS_REQUIRED && !session->server.encrypted)
         return core->fail(error, POOL_CONNECT, "HY000", CR_SSL_CONNECTION_ERROR,
                           "%s: ssl_mode requires TLS, and the server does not offer it", session->server.address);
-    if (dial.port)
+    if (dial->port)
         wire_keep_alive(&session->wire);
     return POOL_OK;
 }
 
-/* The server judges the character set's name first, since Oracle's library prints about one that it
- * does not know. The library mostly learns of the change from the reply. */
-static pool_status_t set_up(pool_session_t *session, pool_error_t *error)
+/* The library mostly learns of a new character set from the reply to SET NAMES. */
+static pool_status_t tell_library_the_charset(pool_session_t *session, pool_error_t *error)
 {
     const char *charset = session->target->parameters[PARAMETER_CHARSET];
-    char sql[128];
-    snprintf(sql, sizeof sql, "SET NAMES '%s', autocommit = 1, session_track_state_change = ON", charset);
-    pool_status_t status = session_run(session, sql, NULL, error);
-    if (status == POOL_OK && strcmp(mysql_character_set_name(session->mysql), charset) != 0 &&
+    if (strcmp(mysql_character_set_name(session->mysql), charset) != 0 &&
         mysql_set_character_set(session->mysql, charset) != 0)
         return session_fail(session, NULL, 0, error);
-    return status;
+    return POOL_OK;
+}
+
+/* The server judges the character set's name first, since Oracle's library prints about one that it does not know. */
+static pool_status_t set_up(pool_session_t *session, pool_error_t *error)
+{
+    char sql[128];
+    snprintf(sql, sizeof sql, SET_UP_SQL "ON", session->target->parameters[PARAMETER_CHARSET]);
+    pool_status_t status = session_run(session, sql, NULL, error);
+    return status == POOL_OK ? tell_library_the_charset(session, error) : status;
+}
+
+/* Does what set_up() does, but fails if the account or the database has changed, since the variable
+ * refuses NULL. That saves asking for them. A proxy is spared it, since it parses SET to track the session. */
+static char *restoring_sql(const pool_session_t *session, const char *account, const char *database)
+{
+    const char *charset = session->target->parameters[PARAMETER_CHARSET];
+    char *sql;
+    int size = session->server.numbering == NUMBER_OF_SERVER
+                   ? asprintf(&sql, SET_UP_SQL "IF(" ACCOUNT_SQL " = '%s' AND " DATABASE_SQL " = '%s', 'ON', NULL)",
+                              charset, account, database)
+                   : asprintf(&sql, SET_UP_SQL "ON", charset);
+    return size < 0 ? NULL : sql;
 }
 
 static pool_status_t not_writable(const pool_session_t *session, pool_error_t *error)
@@ -92,19 +115,23 @@ static pool_status_t not_writable(const pool_session_t *session, pool_error_t *e
 
 static pool_status_t meet_server(pool_session_t *session, pool_error_t *error)
 {
-    enum { WRITABLE, RUN, LOGIN, MAX_PACKET, INIT_CONNECT };
-    static const char sql[] = "SELECT " WRITABLE_SQL ", " SERVER_RUN_SQL ", " LOGIN_SQL
-                              ", @@max_allowed_packet, LENGTH(@@init_connect) > 0" FROM_ONE_ROW;
+    enum { WRITABLE, ACCOUNT, DATABASE, MAX_PACKET, INIT_CONNECT, IDENTITY };
+    static const char sql[] = "SELECT " WRITABLE_SQL ", " ACCOUNT_SQL ", " DATABASE_SQL
+                              ", @@max_allowed_packet, LENGTH(@@init_connect) > 0, " IDENTITY_SQL FROM_ONE_ROW;
     server_t *server = &session->server;
     rows_t rows = {0};
     pool_status_t status = session_run(session, sql, &rows, error);
-    if (status == POOL_OK) {
-        const pool_value_t *row = rows_take(&rows);
-        server->run = strdup(text_of(&row[RUN]));
-        server->login = strdup(text_of(&row[LOGIN]));
+    const pool_value_t *row = status == POOL_OK ? rows_take(&rows) : NULL;
+    if (row)
+        status = session_identify(session, &row[IDENTITY], error);
+    if (row && status == POOL_OK) {
+        server->met = true;
+        server->run = strdup("");
+        server->account = strdup(text_of(&row[ACCOUNT]));
+        server->restore = restoring_sql(session, text_of(&row[ACCOUNT]), text_of(&row[DATABASE]));
         server->max_packet = (unsigned long)row[MAX_PACKET].as.integer;
         server->has_init_connect = row[INIT_CONNECT].as.integer != 0;
-        if (!server->run || !server->login)
+        if (!server->account || !server->restore)
             status = out_of_memory(error);
         else if (session->target->wants_primary && !row[WRITABLE].as.integer)
             status = not_writable(session, error);
@@ -113,15 +140,29 @@ static pool_status_t meet_server(pool_session_t *session, pool_error_t *error)
     return status;
 }
 
+static void drop_guard(server_t *server)
+{
+    guard_leave(server->guard);
+    guard_free(server->guard);
+    server->guard = NULL;
+}
+
 pool_status_t session_connect(pool_session_t *session, const pool_login_t *login, pool_error_t *error)
 {
+    pool_status_t status = session_guard_login(session, error);
+    if (status != POOL_OK)
+        return status;
     sigpipe_hold(&session->sigpipe);
-    pool_status_t status = session_dial(session, login, false, error);
+    status = session_dial(session, &(dial_t){.login = login}, error);
     if (status == POOL_OK)
         status = set_up(session, error);
     if (status == POOL_OK)
         status = meet_server(session, error);
     sigpipe_release(&session->sigpipe, status != POOL_OK);
+    if (status == POOL_OK && !session->server.encrypted)
+        drop_guard(&session->server);
+    else
+        guard_leave(session->server.guard);
     return status == POOL_OK || status == POOL_READ_ONLY || status == POOL_NOMEM ? status : POOL_CONNECT;
 }
 
@@ -157,10 +198,10 @@ static pool_status_t restore_login(pool_session_t *session, pool_error_t *error)
 {
     const char *database = session->target->database;
     rows_t rows = {0};
-    pool_status_t status = session_run(session, "SELECT " LOGIN_SQL ", DATABASE() LIMIT 1", &rows, error);
+    pool_status_t status = session_run(session, "SELECT " ACCOUNT_SQL ", DATABASE() LIMIT 1", &rows, error);
     if (status == POOL_OK) {
         const pool_value_t *row = rows_take(&rows);
-        if (strcmp(text_of(&row[0]), session->server.login) != 0)
+        if (strcmp(text_of(&row[0]), session->server.account) != 0)
             status = cannot_restore("the account or its roles", error);
         else if (!database && row[1].type != POOL_NULL)
             status = cannot_restore("the lack of a current database", error);
@@ -174,18 +215,22 @@ static pool_status_t restore_login(pool_session_t *session, pool_error_t *error)
 /* The server's reset comes first even where it is not enough, since it frees every lock at once. */
 pool_status_t session_reset(pool_session_t *session, pool_error_t *error)
 {
-    if (mysql_reset_connection(session->mysql) != 0)
-        return session_fail(session, NULL, 0, error);
+    const server_t *server = &session->server;
+    bool direct = server->numbering == NUMBER_OF_SERVER;
+    /* Only MariaDB promises to take a command before it has answered the last. */
+    client_reset_t result =
+        client_reset(session->mysql, &session->wire, session->exposed, server->restore, direct && server->mariadb);
+    bool login_changed = result == CLIENT_RESET_SQL_FAILED && mysql_errno(session->mysql) == WRONG_VALUE_FOR_VARIABLE;
+    pool_status_t status =
+        result == CLIENT_RESET_DONE || login_changed ? POOL_OK : session_fail(session, NULL, 0, error);
     cache_trim(&session->cache, 0);
     session->has_temporary = false;
-    if (session->server.has_init_connect)
-        return cannot_restore("what init_connect did", error);
-    pool_status_t status = set_up(session, error);
+    if (status == POOL_OK && server->has_init_connect)
+        status = cannot_restore("what init_connect did", error);
     if (status == POOL_OK)
+        status = login_changed ? set_up(session, error) : tell_library_the_charset(session, error);
+    if (status == POOL_OK && (login_changed || !direct))
         status = restore_login(session, error);
-    if (status == POOL_OK && session->exposed &&
-        mysql_set_server_option(session->mysql, MYSQL_OPTION_MULTI_STATEMENTS_OFF) != 0)
-        status = session_fail(session, NULL, 0, error);
     session_observe(session, 0);
     return status;
 }
@@ -221,6 +266,12 @@ void session_describe(pool_session_t *session, pool_description_t *description)
 /* Statements are freed last, when they no longer have a server to tell one by one. */
 void session_disconnect(pool_session_t *session)
 {
+    server_t *server = &session->server;
+    /* Without its TLS library a session can only hang up. It keeps its guard. */
+    if (server->guard && !guard_enter(server->guard)) {
+        session_break(session);
+        return;
+    }
     sigpipe_hold(&session->sigpipe);
     if (session->mysql && !client_idle(session->mysql))
         session_break(session);
@@ -230,4 +281,15 @@ void session_disconnect(pool_session_t *session)
     cache_trim(&session->cache, 0);
     session_break(session);
     sigpipe_release(&session->sigpipe, true);
+    if (server->guard)
+        drop_guard(server);
+    free(server->account);
+    free(server->restore);
+}
+
+/* A session that could not be disconnected stays reachable from its guard, which satisfies leak checkers. */
+void session_free_unless_guarded(pool_session_t *session)
+{
+    if (!session->server.guard)
+        session_free(session);
 }

@@ -4,11 +4,29 @@
 
 const pool_host_t *core;
 
+static bool may_call(pool_session_t *session)
+{
+    if (!session->server.guard || guard_enter(session->server.guard))
+        return true;
+    session_break(session);
+    return false;
+}
+
+static pool_status_t called(pool_session_t *session, pool_status_t status)
+{
+    if (session->server.guard)
+        guard_leave(session->server.guard);
+    return status;
+}
+
+/* Makes a call that may use the socket, unless the process is too far into its exit. */
+#define GUARDED(call) (may_call(session) ? called(session, (call)) : session_lost(error))
+
 /* Makes a call that talks to the server, unless the session is broken or has a reply to read first. */
-#define FRAMED(call)                                                                             \
-    session_leave(session, !session_enter(session, true)                   ? session_lost(error) \
-                           : session_check_idle(session, error) != POOL_OK ? POOL_MISUSE         \
-                                                                           : (call))
+#define FRAMED(call)                                                                                     \
+    GUARDED(session_leave(session, !session_enter(session, true)                   ? session_lost(error) \
+                                   : session_check_idle(session, error) != POOL_OK ? POOL_MISUSE         \
+                                                                                   : (call)))
 
 static pool_status_t ready(pool_session_t *session, pool_error_t *error)
 {
@@ -43,7 +61,10 @@ static pool_status_t commit(pool_session_t *session, pool_error_t *error)
 /* The server rolls back by itself what a lost connection had begun. */
 static pool_status_t rollback(pool_session_t *session, pool_error_t *error)
 {
-    return session_leave(session, session_enter(session, true) ? session_rollback(session, error) : POOL_OK);
+    if (!may_call(session))
+        return POOL_OK;
+    return called(session,
+                  session_leave(session, session_enter(session, true) ? session_rollback(session, error) : POOL_OK));
 }
 
 static pool_status_t execute(pool_session_t *session, const pool_statement_t *statement, pool_outcome_t *outcome,
@@ -59,47 +80,72 @@ static pool_status_t script(pool_session_t *session, const char *sql, pool_outco
 
 static pool_status_t recover(pool_session_t *session, pool_error_t *error)
 {
-    return session_leave(session, session_enter(session, true) ? session_recover(session, error) : session_lost(error));
+    return GUARDED(
+        session_leave(session, session_enter(session, true) ? session_recover(session, error) : session_lost(error)));
 }
 
-static const pool_driver_t driver = {
-    .size = sizeof driver,
-    .version = POOL_DRIVER_VERSION,
-    .name = "mysql",
-    .parameters = target_parameters,
-    .parameter_count = PARAMETER_COUNT,
-    .parameter_size = sizeof(pool_parameter_t),
-    .target_new = target_new,
-    .target_free = target_free,
-    .session_new = session_new,
-    .connect = session_connect,
-    .ready = ready,
-    .disconnect = session_disconnect,
-    .session_free = session_free,
-    .describe = session_describe,
-    .native = session_native,
-    .state = session_state,
-    .alive = session_alive,
-    .ping = ping,
-    .check_writable = check_writable,
-    .reset = reset,
-    .begin = begin,
-    .commit = commit,
-    .rollback = rollback,
-    .execute = execute,
-    .script = script,
-    .next = result_next,
-    .column_name = result_column_name,
-    .finish = result_finish,
-    .cancel = session_cancel,
-    .recover = recover,
-    .cut = session_cut,
-    .abandon = session_abandon,
-    SQL_SLOTS
-};
+/* Only a stream reads from the socket. */
+static pool_status_t next(pool_result_t *result, const pool_value_t **row, pool_error_t *error)
+{
+    pool_session_t *session = result->session;
+    return session->stream ? GUARDED(result_next(result, row, error)) : result_next(result, row, error);
+}
+
+static pool_status_t finish(pool_result_t *result, pool_error_t *error)
+{
+    pool_session_t *session = result->session;
+    return session->stream ? GUARDED(result_finish(result, error)) : result_finish(result, error);
+}
+
+static pool_status_t position(pool_session_t *session, char *text, size_t size, pool_error_t *error)
+{
+    return FRAMED(session_position(session, text, size, error));
+}
+
+static pool_status_t has_reached(pool_session_t *session, const char *text, bool *reached, pool_error_t *error)
+{
+    return FRAMED(session_has_reached(session, text, reached, error));
+}
+
+static const pool_driver_t driver = {.size = sizeof driver,
+                                     .version = POOL_DRIVER_VERSION,
+                                     .name = "mysql",
+                                     .parameters = target_parameters,
+                                     .parameter_count = PARAMETER_COUNT,
+                                     .parameter_size = sizeof(pool_parameter_t),
+                                     .target_new = target_new,
+                                     .target_free = target_free,
+                                     .session_new = session_new,
+                                     .connect = session_connect,
+                                     .ready = ready,
+                                     .disconnect = session_disconnect,
+                                     .session_free = session_free_unless_guarded,
+                                     .describe = session_describe,
+                                     .native = session_native,
+                                     .state = session_state,
+                                     .alive = session_alive,
+                                     .ping = ping,
+                                     .check_writable = check_writable,
+                                     .reset = reset,
+                                     .begin = begin,
+                                     .commit = commit,
+                                     .rollback = rollback,
+                                     .execute = execute,
+                                     .script = script,
+                                     .next = next,
+                                     .column_name = result_column_name,
+                                     .finish = finish,
+                                     .cancel = session_cancel,
+                                     .recover = recover,
+                                     .cut = session_cut,
+                                     .abandon = session_abandon,
+                                     .cancel_all = session_cancel_all,
+                                     .position = position,
+                                     .has_reached = has_reached,
+                                     SQL_SLOTS};
 
 const pool_driver_t *pool_driver_init(const pool_host_t *host)
 {
     core = host;
-    return literal_init() && client_init() ? &driver : NULL;
+    return literal_init() && client_init() && guard_init() ? &driver : NULL;
 }

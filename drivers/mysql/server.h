@@ -2,19 +2,47 @@
 #ifndef LIBPOOL_MYSQL_SERVER_H
 #define LIBPOOL_MYSQL_SERVER_H
 
-#include <pool_driver.h>
+#include "client.h"
+#include "guard.h"
 
-/* Set by connect(), and not changed afterwards, so cancel() may read it from another thread. */
+/* Who understands the number that the greeting gave a session. */
+typedef enum {
+    NUMBER_OF_SERVER,
+    NUMBER_OF_PROXY, /* a proxy that answers KILL itself, as ProxySQL does */
+    NUMBER_UNUSABLE, /* a proxy that would pass KILL on, to hit someone else */
+} numbering_t;
+
+/* Tells a server from others, and one run of it from the next. */
+typedef struct {
+    char name[384];
+    int64_t serial; /* UUID_SHORT(): the second in which the run started, times 2^24, plus a count of calls */
+} identity_t;
+
+/* Set by connect(), and not changed before disconnect(), so cancel_all() may read it from another thread. */
 typedef struct {
     char address[320];
-    char *run;   /* tells this run of the server from a later one, and from other servers */
-    char *login; /* the account and its roles */
+    identity_t identity;
+    numbering_t numbering;
     unsigned long id, max_packet;
+    bool met; /* connect() has got past its last statement */
     bool mariadb, encrypted, has_init_connect;
+    char *account;  /* with its roles, in hexadecimal */
+    char *restore;  /* the statement that follows a reset */
+    guard_t *guard; /* NULL unless the session is encrypted or logging in */
+    char *run, *login;
 } server_t;
 
+/* The text of a value from one of the driver's own statements; empty for NULL. */
+static inline const char *text_of(const pool_value_t *value)
+{
+    return value->type == POOL_TEXT || value->type == POOL_BLOB ? value->as.bytes : "";
+}
+
 /* connect.c */
-pool_status_t session_dial(pool_session_t *session, const pool_login_t *login, bool to_cancel, pool_error_t *error);
+/* Gives the session a guard, and enters it. */
+pool_status_t session_guard_login(pool_session_t *session, pool_error_t *error);
+/* Logs in. The caller sets `login` and `to_cancel` of `dial`. */
+pool_status_t session_dial(pool_session_t *session, dial_t *dial, pool_error_t *error);
 pool_status_t session_connect(pool_session_t *session, const pool_login_t *login, pool_error_t *error);
 pool_status_t session_ready(pool_session_t *session, pool_error_t *error);
 pool_status_t session_reset(pool_session_t *session, pool_error_t *error);
@@ -22,10 +50,22 @@ pool_status_t session_ping(pool_session_t *session, pool_error_t *error);
 pool_status_t session_check_writable(pool_session_t *session, pool_error_t *error);
 void session_describe(pool_session_t *session, pool_description_t *description);
 void session_disconnect(pool_session_t *session);
+void session_free_unless_guarded(pool_session_t *session);
 
 /* cancel.c */
-#define SERVER_RUN_SQL "CONCAT_WS(' ', @@hostname, @@port, @@server_id, UUID_SHORT() >> 24)"
+/* Three columns: the name and the serial of an identity_t, and the server's own number for the session. */
+#define IDENTITY_SQL                                                                \
+    "CONCAT_WS(' ', @@hostname, @@port, @@server_id /*!80000 , @@server_uuid */), " \
+    "CAST(UUID_SHORT() & 0xffffffffffffff AS SIGNED), CONNECTION_ID()"
+/* Sets the session's identity and numbering from those columns. */
+pool_status_t session_identify(pool_session_t *session, const pool_value_t *columns, pool_error_t *error);
+pool_status_t session_cancel_all(pool_session_t *const *sessions, pool_cancel_result_t *results, size_t count,
+                                 const pool_login_t *login, pool_error_t *error);
 pool_status_t session_cancel(pool_session_t *session, const pool_login_t *login, pool_error_t *error);
 pool_status_t session_recover(pool_session_t *session, pool_error_t *error);
+
+/* position.c */
+pool_status_t session_position(pool_session_t *session, char *position, size_t size, pool_error_t *error);
+pool_status_t session_has_reached(pool_session_t *session, const char *position, bool *reached, pool_error_t *error);
 
 #endif

@@ -23,6 +23,7 @@ const pool_parameter_t target_parameters[PARAMETER_COUNT] = {
     [PARAMETER_SSL_CERT] = {"ssl_cert", POOL_PARAMETER_TEXT, NULL, NULL},
     [PARAMETER_SSL_KEY] = {"ssl_key", POOL_PARAMETER_TEXT, NULL, NULL},
     [PARAMETER_TARGET] = {"target", POOL_PARAMETER_CHOICE, NULL, roles},
+    [PARAMETER_CLEARTEXT_PASSWORD] = {"cleartext_password", POOL_PARAMETER_BOOLEAN, "false", NULL},
 };
 
 static bool given(const pool_target_spec_t *spec, int parameter)
@@ -40,11 +41,27 @@ static tls_mode_t tls_mode(const pool_target_spec_t *spec)
     return mode;
 }
 
+static bool is_replica(const pool_target_spec_t *spec)
+{
+    return POOL_HAS_MEMBER(spec, pool_target_spec_t, target_flags) && (spec->target_flags & POOL_TARGET_REPLICA);
+}
+
+static bool sends_cleartext(const pool_target_spec_t *spec)
+{
+    return strcmp(spec->parameters[PARAMETER_CLEARTEXT_PASSWORD], "true") == 0;
+}
+
 /* The name goes into SET NAMES as it is. */
 static bool is_charset_name(const char *name)
 {
     size_t size = strspn(name, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789");
     return size > 0 && size <= 32 && !name[size];
+}
+
+pool_status_t cleartext_refused(pool_status_t status, pool_error_t *error)
+{
+    return core->fail(error, status, NULL, 0,
+                      "cleartext_password needs ssl_mode=verify_ca or verify_identity, or a Unix socket");
 }
 
 static pool_status_t check(const pool_target_spec_t *spec, pool_error_t *error)
@@ -59,8 +76,11 @@ static pool_status_t check(const pool_target_spec_t *spec, pool_error_t *error)
         return core->fail(error, POOL_CONFIG, NULL, 0, "ssl_mode=%s needs ssl_ca", tls_modes[tls_mode(spec)]);
     if (given(spec, PARAMETER_SSL_CERT) != given(spec, PARAMETER_SSL_KEY))
         return core->fail(error, POOL_CONFIG, NULL, 0, "ssl_cert and ssl_key go together");
-    if (given(spec, PARAMETER_SOCKET) && spec->host_count > 1)
+    if (given(spec, PARAMETER_SOCKET) && spec->host_count > 1 && !is_replica(spec))
         return core->fail(error, POOL_CONFIG, NULL, 0, "socket cannot be combined with several hosts");
+    if (sends_cleartext(spec) && tls_mode(spec) < TLS_VERIFY_CA && !given(spec, PARAMETER_SOCKET) &&
+        spec->host_count > 0)
+        return cleartext_refused(POOL_CONFIG, error);
     return POOL_OK;
 }
 
@@ -82,8 +102,10 @@ pool_status_t target_new(const pool_target_spec_t *spec, pool_target_t **made, p
         .tls = tls_mode(spec),
         .isolation = spec->isolation,
         .read_only = spec->read_only,
-        .wants_primary = role ? strcmp(role, "primary") == 0 : spec->host_count > 1,
+        .wants_primary = !is_replica(spec) && (role ? strcmp(role, "primary") == 0 : spec->host_count > 1),
         .several_hosts = spec->host_count > 1,
+        .replica = is_replica(spec),
+        .cleartext_password = sends_cleartext(spec),
     };
     bool kept = keep(&target->database, spec->path + (spec->path[0] == '/'));
     for (int i = 0; i < PARAMETER_COUNT; i++)

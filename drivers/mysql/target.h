@@ -14,6 +14,7 @@ enum {
     PARAMETER_SSL_CERT,
     PARAMETER_SSL_KEY,
     PARAMETER_TARGET,
+    PARAMETER_CLEARTEXT_PASSWORD,
     PARAMETER_COUNT
 };
 
@@ -23,7 +24,7 @@ struct libpool_target {
     char *database; /* may be NULL */
     tls_mode_t tls;
     pool_isolation_t isolation;
-    bool read_only, wants_primary, several_hosts;
+    bool read_only, wants_primary, several_hosts, replica, cleartext_password;
 };
 
 extern const pool_host_t *core;
@@ -31,6 +32,7 @@ extern const pool_parameter_t target_parameters[PARAMETER_COUNT];
 
 pool_status_t target_new(const pool_target_spec_t *spec, pool_target_t **made, pool_error_t *error);
 void target_free(pool_target_t *target);
+pool_status_t cleartext_refused(pool_status_t status, pool_error_t *error);
 
 static inline pool_status_t out_of_memory(pool_error_t *error)
 {

@@ -1,8 +1,11 @@
 /* System calls on a session's socket, and on the calling thread's signal mask. */
 #include "wire.h"
 
+#include "monotonic.h"
+
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <poll.h>
@@ -51,6 +54,40 @@ bool wire_dead(const wire_t *wire, bool quiet)
 {
     struct pollfd socket = {.fd = wire->own, .events = quiet ? POLLIN | POLLRDHUP : POLLRDHUP};
     return poll(&socket, 1, 0) > 0;
+}
+
+bool wire_await(const wire_t *wire, int64_t deadline)
+{
+    struct pollfd socket = {.fd = wire->own, .events = POLLIN};
+    for (int64_t left; (left = deadline - monotonic_now()) > 0;)
+        if (poll(&socket, 1, (int)least(left / MILLISECOND + 1, INT_MAX)) > 0)
+            return true;
+    return false;
+}
+
+void wire_cork(const wire_t *wire, bool corked)
+{
+    setsockopt(wire->own, IPPROTO_TCP, TCP_CORK, &(int){corked}, sizeof(int));
+}
+
+/* A library may shut its socket down as it closes, which would hide the server's hang-up. So it is
+ * given a stand-in to say goodbye on. */
+void wire_see_off(const wire_t *wire, void (*close_library)(void *), void *handle, int64_t deadline)
+{
+    int pair[2];
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0, pair) != 0) {
+        close_library(handle);
+        return;
+    }
+    dup3(pair[0], wire->theirs, O_CLOEXEC);
+    close_library(handle);
+    char bytes[512];
+    ssize_t size = recv(pair[1], bytes, sizeof bytes, 0);
+    close(pair[0]);
+    close(pair[1]);
+    if (size > 0 && send(wire->own, bytes, (size_t)size, MSG_NOSIGNAL | MSG_DONTWAIT) == size)
+        while (wire_await(wire, deadline) && recv(wire->own, bytes, sizeof bytes, MSG_DONTWAIT) > 0)
+            continue;
 }
 
 void wire_hang_up(const wire_t *wire)

@@ -7,6 +7,7 @@
 
 #include <stdatomic.h>
 #include <stdbool.h>
+#include <stdint.h>
 
 typedef struct {
     /* Sequentially consistent: of a racing wire_adopt() and wire_cut(), one sees the other's store. */
@@ -21,6 +22,12 @@ bool wire_adopt(wire_t *wire, int socket);
 void wire_keep_alive(const wire_t *wire);
 /* Whether the peer has hung up, or has spoken though `quiet` says that nothing was asked. */
 bool wire_dead(const wire_t *wire, bool quiet);
+/* Waits for something to read, or for a hang-up. False if `deadline`, on the monotonic clock, comes first. */
+bool wire_await(const wire_t *wire, int64_t deadline);
+/* While corked, what is written is gathered into one packet. */
+void wire_cork(const wire_t *wire, bool corked);
+/* Runs `close_library(handle)`, sends the goodbye that this writes, and waits until the server has hung up. */
+void wire_see_off(const wire_t *wire, void (*close_library)(void *), void *handle, int64_t deadline);
 void wire_hang_up(const wire_t *wire);
 void wire_cut(wire_t *wire); /* hangs up this socket and every later one; from any thread */
 void wire_close(wire_t *wire);

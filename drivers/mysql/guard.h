@@ -1,0 +1,24 @@
+/* Keeps threads out of the TLS library while exit() takes it apart.
+ *
+ * A login uses that library, and so does every call on an encrypted session. Each runs between
+ * guard_enter() and guard_leave(). Other sessions have no guard, and work to the very end. */
+#ifndef LIBPOOL_MYSQL_GUARD_H
+#define LIBPOOL_MYSQL_GUARD_H
+
+#include "wire.h"
+
+typedef struct guard guard_t;
+
+/* Comes after the client library has started, so that its exit handlers run after the driver's. */
+bool guard_init(void);
+
+/* NULL: out of memory. An exit may cut `wire` while a thread is inside. */
+guard_t *guard_new(wire_t *wire);
+void guard_free(guard_t *guard);
+
+/* False once the TLS library is gone; guard_leave() then does not follow. */
+bool guard_enter(guard_t *guard);
+bool guard_enter_login(guard_t *guard);
+void guard_leave(guard_t *guard);
+
+#endif
