@@ -1,11 +1,11 @@
 /* Configuration files: one JSON object of options. */
 #include "config_file.h"
 
+#include "absolute_path.h"
 #include "base/error.h"
 #include "json_options.h"
 #include "json_read.h"
-#include "path.h"
-#include "text.h"
+#include "sql_redact.h"
 
 #include <errno.h>
 #include <fcntl.h>

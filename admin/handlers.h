@@ -25,10 +25,10 @@ typedef struct {
 
     json_out_t result;
     const char *code; /* of a failure; if NULL, bad_argument for POOL_CONFIG, else the status's name */
-} call_t;
+} invocation_t;
 
 /* Fills the result, or fails with the thread's last error set. */
-typedef pool_status_t command_fn(call_t *call);
+typedef pool_status_t command_fn(invocation_t *invocation);
 
 /* inspect.c */
 command_fn command_list, command_metrics, command_config, command_connections, command_events;

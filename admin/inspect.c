@@ -14,16 +14,16 @@ static void put_identity(json_out_t object, const pool_t *pool, const metrics_t 
     put_state(object, metrics->suspended);
 }
 
-pool_status_t command_list(call_t *call)
+pool_status_t command_list(invocation_t *invocation)
 {
-    put_integer(call->result, "pid", getpid());
-    put_text(call->result, "program", program_invocation_short_name);
-    put_text(call->result, "version", pool_version());
-    json_out_t list = put_array(call->result, "pools");
-    for (size_t i = 0; i < call->chosen.count; i++) {
+    put_integer(invocation->result, "pid", getpid());
+    put_text(invocation->result, "program", program_invocation_short_name);
+    put_text(invocation->result, "version", pool_version());
+    json_out_t list = put_array(invocation->result, "pools");
+    for (size_t i = 0; i < invocation->chosen.count; i++) {
         metrics_t metrics;
-        control_metrics(call->chosen.pools[i], &metrics);
-        put_identity(put_object(list, NULL), call->chosen.pools[i], &metrics);
+        control_metrics(invocation->chosen.pools[i], &metrics);
+        put_identity(put_object(list, NULL), invocation->chosen.pools[i], &metrics);
     }
     return POOL_OK;
 }
@@ -37,12 +37,12 @@ static void put_timing(json_out_t parent, const char *key, const timing_report_t
     put_milliseconds(object, "max", timing->recent.max);
 }
 
-pool_status_t command_metrics(call_t *call)
+pool_status_t command_metrics(invocation_t *invocation)
 {
-    json_out_t result = call->result;
+    json_out_t result = invocation->result;
     metrics_t metrics;
-    control_metrics(call->pool, &metrics);
-    put_identity(result, call->pool, &metrics);
+    control_metrics(invocation->pool, &metrics);
+    put_identity(result, invocation->pool, &metrics);
 #define PUT_FIELD(member, is_counter, meaning) put_count(result, #member, metrics.stats.member);
     STATS_FIELDS(PUT_FIELD)
     put_integer(result, "maximum_pool_size", metrics.maximum_pool_size);
@@ -58,9 +58,9 @@ pool_status_t command_metrics(call_t *call)
     return POOL_OK;
 }
 
-pool_status_t command_config(call_t *call)
+pool_status_t command_config(invocation_t *invocation)
 {
-    return put_options(call->result, call->pool, NULL);
+    return put_options(invocation->result, invocation->pool, NULL);
 }
 
 /* Null if the thread has ended. */
@@ -98,10 +98,10 @@ static void put_connection(void *list, const connection_report_t *connection)
     put_sql(object, "sql", connection->sql);
 }
 
-pool_status_t command_connections(call_t *call)
+pool_status_t command_connections(invocation_t *invocation)
 {
-    json_out_t list = put_array(call->result, "connections");
-    control_connections(call->pool, put_connection, &list);
+    json_out_t list = put_array(invocation->result, "connections");
+    control_connections(invocation->pool, put_connection, &list);
     return POOL_OK;
 }
 
@@ -118,8 +118,8 @@ static void put_event(void *list, const event_report_t *event)
     }
 }
 
-pool_status_t command_events(call_t *call)
+pool_status_t command_events(invocation_t *invocation)
 {
-    json_out_t list = put_array(call->result, "events");
-    return control_events(call->pool, put_event, &list);
+    json_out_t list = put_array(invocation->result, "events");
+    return control_events(invocation->pool, put_event, &list);
 }

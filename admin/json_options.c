@@ -3,7 +3,7 @@
 
 #include "control/control.h"
 #include "json_read.h"
-#include "text.h"
+#include "sql_redact.h"
 
 #include <stdlib.h>
 

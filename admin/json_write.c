@@ -2,7 +2,7 @@
 #include "json_write.h"
 
 #include "base/clock.h"
-#include "text.h"
+#include "sql_redact.h"
 
 #include <inttypes.h>
 #include <stdio.h>

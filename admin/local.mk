@@ -1,6 +1,7 @@
 libpool_la_SOURCES += \
+	admin/absolute_path.c admin/absolute_path.h \
 	admin/client.c admin/client.h \
-	admin/commands.c admin/commands.h \
+	admin/command_table.c admin/command_table.h \
 	admin/config_file.c admin/config_file.h \
 	admin/framing.c admin/framing.h \
 	admin/handlers.h \
@@ -8,14 +9,13 @@ libpool_la_SOURCES += \
 	admin/json_options.c admin/json_options.h \
 	admin/json_read.c admin/json_read.h \
 	admin/json_write.c admin/json_write.h \
-	admin/path.c admin/path.h \
+	admin/listener.c \
 	admin/prometheus.c \
 	admin/request.c admin/request.h \
-	admin/server.c \
 	admin/socket_dir.c admin/socket_dir.h \
 	admin/socket_file.c admin/socket_file.h \
-	admin/steering.c \
-	admin/text.c admin/text.h
+	admin/sql_redact.c admin/sql_redact.h \
+	admin/steering.c
 
 dist_man_MANS += man/pool-admin.7
 EXTRA_DIST += examples/alerts.yml

@@ -1,7 +1,7 @@
 /* Metrics in Prometheus's text format, under HikariCP's names. */
 #include "base/clock.h"
 #include "handlers.h"
-#include "text.h"
+#include "sql_redact.h"
 
 #include <inttypes.h>
 #include <stdarg.h>
@@ -161,21 +161,22 @@ static char *label_value(const char *name)
     return label;
 }
 
-pool_status_t command_prometheus(call_t *call)
+pool_status_t command_prometheus(invocation_t *invocation)
 {
-    size_t count = call->chosen.count, taken = 0;
+    size_t count = invocation->chosen.count, taken = 0;
     sample_t *samples = calloc(count + 1, sizeof *samples);
     if (!samples)
         return fail_no_memory();
-    for (; taken < count && (samples[taken].label = label_value(control_name(call->chosen.pools[taken]))); taken++)
-        control_metrics(call->chosen.pools[taken], &samples[taken].metrics);
+    for (; taken < count && (samples[taken].label = label_value(control_name(invocation->chosen.pools[taken])));
+         taken++)
+        control_metrics(invocation->chosen.pools[taken], &samples[taken].metrics);
     char *text = taken == count ? print_page(samples, count) : NULL;
     while (taken)
         free(samples[--taken].label);
     free(samples);
     if (!text)
         return fail_no_memory();
-    put_text(call->result, "text", text);
+    put_text(invocation->result, "text", text);
     free(text);
     return POOL_OK;
 }

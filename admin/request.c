@@ -1,7 +1,7 @@
 /* From the text of a request to the text of its reply. */
 #include "request.h"
 
-#include "commands.h"
+#include "command_table.h"
 #include "json_read.h"
 
 #include <string.h>
@@ -57,16 +57,16 @@ static char *answer(const cJSON *request, actor_t *actor)
     const cJSON *id = request_member(request, "id");
     bool incomplete = false;
     json_out_t reply = begin_reply(true, id, &incomplete);
-    call_t call = {.result = put_object(reply, "result")};
+    invocation_t invocation = {.result = put_object(reply, "result")};
 
     control_act_as(actor);
-    pool_status_t status = incomplete ? fail_no_memory() : command_run(request, &call);
+    pool_status_t status = incomplete ? fail_no_memory() : command_run(request, &invocation);
     control_act_as(NULL);
 
     if (status != POOL_OK) {
         cJSON_Delete(reply.node);
         const char *code = status == POOL_CONFIG ? "bad_argument" : pool_status_name(status);
-        return refusal(id, call.code ? call.code : code, pool_errmsg());
+        return refusal(id, invocation.code ? invocation.code : code, pool_errmsg());
     }
     char *line = end_reply(reply);
     return line ? line

@@ -1,8 +1,8 @@
 /* The admin socket's name in the file system. */
 #include "socket_file.h"
 
+#include "absolute_path.h"
 #include "base/error.h"
-#include "path.h"
 #include "socket_dir.h"
 
 #include <errno.h>

@@ -7,25 +7,25 @@
 #include <sys/stat.h>
 
 /* The change is made, so failing to describe it must not pass for a refusal. */
-static pool_status_t report_changes(call_t *call, const pool_config_t *wanted)
+static pool_status_t report_changes(invocation_t *invocation, const pool_config_t *wanted)
 {
-    if (put_options(call->result, call->pool, wanted) != POOL_OK)
-        *call->result.incomplete = true;
+    if (put_options(invocation->result, invocation->pool, wanted) != POOL_OK)
+        *invocation->result.incomplete = true;
     return POOL_OK;
 }
 
-pool_status_t command_set(call_t *call)
+pool_status_t command_set(invocation_t *invocation)
 {
-    pool_status_t status = pool_reconfigure(call->pool, call->changes);
-    return status == POOL_OK ? report_changes(call, call->changes) : status;
+    pool_status_t status = pool_reconfigure(invocation->pool, invocation->changes);
+    return status == POOL_OK ? report_changes(invocation, invocation->changes) : status;
 }
 
-pool_status_t command_resize(call_t *call)
+pool_status_t command_resize(invocation_t *invocation)
 {
     static const pool_config_t both = {
         .values = {[OPTION_MAXIMUM_POOL_SIZE] = {.state = VALUE_SET}, [OPTION_MINIMUM_IDLE] = {.state = VALUE_SET}}};
-    pool_status_t status = pool_reconfigure(call->pool, call->changes);
-    return status == POOL_OK ? report_changes(call, &both) : status;
+    pool_status_t status = pool_reconfigure(invocation->pool, invocation->changes);
+    return status == POOL_OK ? report_changes(invocation, &both) : status;
 }
 
 static pool_status_t read_again(const char *path, cJSON **object)
@@ -39,68 +39,69 @@ static pool_status_t read_again(const char *path, cJSON **object)
     return config_file_read(path, object);
 }
 
-pool_status_t command_reload(call_t *call)
+pool_status_t command_reload(invocation_t *invocation)
 {
-    const char *path = control_source(call->pool);
+    const char *path = control_source(invocation->pool);
     cJSON *object = NULL;
     pool_status_t status = read_again(path, &object);
     if (status != POOL_OK) {
-        call->code = pool_status_name(status);
+        invocation->code = pool_status_name(status);
         return status;
     }
-    status = options_from_json(call->changes, object);
+    status = options_from_json(invocation->changes, object);
     json_free(object);
     if (status == POOL_OK)
-        status = control_reload(call->pool, call->changes);
-    return status == POOL_OK ? report_changes(call, call->changes) : config_file_blame(path, status);
+        status = control_reload(invocation->pool, invocation->changes);
+    return status == POOL_OK ? report_changes(invocation, invocation->changes) : config_file_blame(path, status);
 }
 
 /* Where the pool's own configuration forbids the command, no argument is to blame. */
-static pool_status_t after_suspending(call_t *call, pool_status_t status)
+static pool_status_t after_suspending(invocation_t *invocation, pool_status_t status)
 {
     pool_config_t *config;
-    if (status == POOL_CONFIG && control_config(call->pool, &config) == POOL_OK) {
+    if (status == POOL_CONFIG && control_config(invocation->pool, &config) == POOL_OK) {
         if (!config->values[OPTION_ALLOW_POOL_SUSPENSION].number)
-            call->code = pool_status_name(status);
+            invocation->code = pool_status_name(status);
         pool_config_free(config);
     }
     return status;
 }
 
-pool_status_t command_suspend(call_t *call)
+pool_status_t command_suspend(invocation_t *invocation)
 {
-    put_state(call->result, true);
-    pool_status_t status = control_suspend(call->pool, call->numbers[ARGUMENT_FOR], call->numbers[ARGUMENT_DRAIN]);
-    return after_suspending(call, status);
+    put_state(invocation->result, true);
+    pool_status_t status =
+        control_suspend(invocation->pool, invocation->numbers[ARGUMENT_FOR], invocation->numbers[ARGUMENT_DRAIN]);
+    return after_suspending(invocation, status);
 }
 
-pool_status_t command_resume(call_t *call)
+pool_status_t command_resume(invocation_t *invocation)
 {
-    put_state(call->result, false);
-    return pool_resume(call->pool);
+    put_state(invocation->result, false);
+    return pool_resume(invocation->pool);
 }
 
-pool_status_t command_soft_evict(call_t *call)
+pool_status_t command_soft_evict(invocation_t *invocation)
 {
     uint64_t closed = 0, marked = 0;
-    pool_status_t status = control_soft_evict(call->pool, &closed, &marked);
-    put_count(call->result, "closed", closed);
-    put_count(call->result, "marked", marked);
+    pool_status_t status = control_soft_evict(invocation->pool, &closed, &marked);
+    put_count(invocation->result, "closed", closed);
+    put_count(invocation->result, "marked", marked);
     return status;
 }
 
-pool_status_t command_switchover(call_t *call)
+pool_status_t command_switchover(invocation_t *invocation)
 {
-    int64_t drain = call->numbers[ARGUMENT_DRAIN], paused = 0;
-    pool_status_t status =
-        control_switchover(call->pool, call->changes, drain == CONTROL_UNSET ? POOL_DEFAULT_TIMEOUT : drain, &paused);
-    put_milliseconds(call->result, "paused_ms", paused);
-    return after_suspending(call, status);
+    int64_t drain = invocation->numbers[ARGUMENT_DRAIN], paused = 0;
+    pool_status_t status = control_switchover(invocation->pool, invocation->changes,
+                                              drain == CONTROL_UNSET ? POOL_DEFAULT_TIMEOUT : drain, &paused);
+    put_milliseconds(invocation->result, "paused_ms", paused);
+    return after_suspending(invocation, status);
 }
 
-pool_status_t command_abort(call_t *call)
+pool_status_t command_abort(invocation_t *invocation)
 {
-    uint64_t number = (uint64_t)call->numbers[ARGUMENT_CONNECTION];
-    put_count(call->result, "connection", number);
-    return control_abort(call->pool, number, call->numbers[ARGUMENT_USES]);
+    uint64_t number = (uint64_t)invocation->numbers[ARGUMENT_CONNECTION];
+    put_count(invocation->result, "connection", number);
+    return control_abort(invocation->pool, number, invocation->numbers[ARGUMENT_USES]);
 }

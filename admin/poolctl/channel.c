@@ -1,7 +1,7 @@
 /* One connection to an admin socket, which never blocks. */
 #include "channel.h"
 
-#include "base.h"
+#include "alloc.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -7,7 +7,7 @@
 typedef struct command {
     const char *name, *usage, *summary;
     exit_status_t (*run)(const arguments_t *arguments);
-    void (*show)(const calls_t *calls, const arguments_t *arguments);
+    void (*show)(const exchanges_t *exchanges, const arguments_t *arguments);
     unsigned takes;
     bool one_pool; /* it makes no sense with --all */
     size_t least_operands, most_operands;

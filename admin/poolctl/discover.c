@@ -1,7 +1,7 @@
 /* Finding the processes to talk to, and their pools. */
 #include "discover.h"
 
-#include "proc.h"
+#include "procfs.h"
 #include "socket_dir.h"
 
 #include <dirent.h>
@@ -150,9 +150,9 @@ static char *search(fleet_t *fleet, const where_t *where)
                  : text_of("no running program has an admin socket in %s", where->dir);
 }
 
-const cJSON *listed_pools(const call_t *listing)
+const cJSON *listed_pools(const exchange_t *listing)
 {
-    return listing->process->program ? member(call_result(listing), "pools") : NULL;
+    return listing->process->program ? member(exchange_result(listing), "pools") : NULL;
 }
 
 bool pool_is_selected(const cJSON *pool, const char *name)
@@ -160,29 +160,29 @@ bool pool_is_selected(const cJSON *pool, const char *name)
     return !name || strcmp(member_text(pool, "pool"), name) == 0;
 }
 
-static bool is_listing(const call_t *call)
+static bool is_listing(const exchange_t *exchange)
 {
-    double pid = member_number(call_result(call), "pid");
-    return cJSON_IsArray(member(call_result(call), "pools")) && pid > 0 && pid <= INT32_MAX;
+    double pid = member_number(exchange_result(exchange), "pid");
+    return cJSON_IsArray(member(exchange_result(exchange), "pools")) && pid > 0 && pid <= INT32_MAX;
 }
 
 /* Leaves `program` NULL for a second socket of a process that is known already. */
-static void identify(fleet_t *fleet, const call_t *listing)
+static void identify(fleet_t *fleet, const exchange_t *listing)
 {
     process_t *process = listing->process;
-    pid_t own = (pid_t)member_number(call_result(listing), "pid");
+    pid_t own = (pid_t)member_number(exchange_result(listing), "pid");
     /* Show a container's process by the number that --pid takes here. */
     process->pid = process->peer != own && proc_inner_pid(process->peer) == own ? process->peer : own;
     for (const process_t *other = fleet->processes; other < process; other++)
         if (other->program && other->peer && other->peer == process->peer && other->pid == process->pid)
             return;
-    process->program = copy(member_text(call_result(listing), "program"));
+    process->program = copy(member_text(exchange_result(listing), "program"));
     fleet->answered++;
 }
 
 static int by_pid(const void *a, const void *b)
 {
-    const process_t *first = ((const call_t *)a)->process, *second = ((const call_t *)b)->process;
+    const process_t *first = ((const exchange_t *)a)->process, *second = ((const exchange_t *)b)->process;
     return first->pid != second->pid ? first->pid - second->pid : strcmp(first->socket, second->socket);
 }
 
@@ -196,27 +196,27 @@ void fleet_discover(fleet_t *fleet, const where_t *where, int64_t timeout_ms)
     cJSON *request = cJSON_CreateObject();
     cJSON_AddStringToObject(request, "command", "list");
     for (size_t i = 0; i < fleet->process_count; i++)
-        calls_add(&fleet->listings, &fleet->processes[i], NULL, request);
+        exchanges_add(&fleet->listings, &fleet->processes[i], NULL, request);
     cJSON_Delete(request);
-    calls_run(&fleet->listings, timeout_ms);
+    exchanges_run(&fleet->listings, timeout_ms);
 
-    FOR_EACH_CALL (listing, &fleet->listings)
+    FOR_EACH_EXCHANGE (listing, &fleet->listings)
         if (is_listing(listing))
             identify(fleet, listing);
-    qsort(fleet->listings.items, fleet->listings.count, sizeof(call_t), by_pid);
+    qsort(fleet->listings.items, fleet->listings.count, sizeof(exchange_t), by_pid);
     if (where->pid && fleet->answered)
         return; /* any other socket was a wrong guess */
-    FOR_EACH_CALL (listing, &fleet->listings) {
+    FOR_EACH_EXCHANGE (listing, &fleet->listings) {
         if (is_listing(listing) || listing->stale)
             continue;
         fleet->problems = grow(fleet->problems, fleet->problem_count, sizeof *fleet->problems);
-        fleet->problems[fleet->problem_count++] = call_failure(listing);
+        fleet->problems[fleet->problem_count++] = exchange_failure(listing);
     }
 }
 
 void fleet_free(fleet_t *fleet)
 {
-    calls_free(&fleet->listings);
+    exchanges_free(&fleet->listings);
     drop_processes(fleet);
     free(fleet->processes);
     for (size_t i = 0; i < fleet->problem_count; i++)

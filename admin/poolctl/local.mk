@@ -1,13 +1,13 @@
 bin_PROGRAMS += poolctl
 poolctl_SOURCES = \
+	admin/poolctl/alloc.c admin/poolctl/alloc.h \
 	admin/poolctl/arguments.c admin/poolctl/arguments.h \
-	admin/poolctl/base.c admin/poolctl/base.h \
-	admin/poolctl/call.c admin/poolctl/call.h \
 	admin/poolctl/channel.c admin/poolctl/channel.h \
 	admin/poolctl/commands.c admin/poolctl/commands.h \
 	admin/poolctl/discover.c admin/poolctl/discover.h \
+	admin/poolctl/exchange.c admin/poolctl/exchange.h \
 	admin/poolctl/main.c \
-	admin/poolctl/proc.c admin/poolctl/proc.h \
+	admin/poolctl/procfs.c admin/poolctl/procfs.h \
 	admin/poolctl/prometheus.c \
 	admin/poolctl/raw.c \
 	admin/poolctl/run.c admin/poolctl/run.h \

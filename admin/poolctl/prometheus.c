@@ -7,7 +7,7 @@
 
 typedef struct {
     char *name;
-    const call_t *describer; /* the first process to have it, whose HELP and TYPE are kept */
+    const exchange_t *describer; /* the first process to have it, whose HELP and TYPE are kept */
     char **lines;
     size_t line_count;
 } family_t;
@@ -31,7 +31,7 @@ static char *label(const char *name, const char *value)
     return text;
 }
 
-static family_t *family_named(families_t *families, const char *start, const call_t *call)
+static family_t *family_named(families_t *families, const char *start, const exchange_t *exchange)
 {
     char *name = checked(strndup(start, strcspn(start, " ")));
     for (size_t i = 0; i < families->count; i++) {
@@ -41,7 +41,7 @@ static family_t *family_named(families_t *families, const char *start, const cal
         }
     }
     families->items = grow(families->items, families->count, sizeof *families->items);
-    families->items[families->count] = (family_t){.name = name, .describer = call};
+    families->items[families->count] = (family_t){.name = name, .describer = exchange};
     return &families->items[families->count++];
 }
 
@@ -62,17 +62,17 @@ static void add_sample(family_t *family, const char *sample, const char *origin,
                          : text_of("%.*s{%s}%s", name_size, sample, origin, sample + name_size));
 }
 
-static void merge(families_t *families, const call_t *call, const char *wanted)
+static void merge(families_t *families, const exchange_t *exchange, const char *wanted)
 {
     enum { PREFIX = sizeof "# HELP " - 1 };
-    char *origin = label("program", call->process->program);
-    append(&origin, ",", "pid=\"%d\"", call->process->pid);
-    char *text = copy(member_text(call_result(call), "text")), *rest;
+    char *origin = label("program", exchange->process->program);
+    append(&origin, ",", "pid=\"%d\"", exchange->process->pid);
+    char *text = copy(member_text(exchange_result(exchange), "text")), *rest;
     family_t *family = NULL;
     for (char *line = strtok_r(text, "\n", &rest); line; line = strtok_r(NULL, "\n", &rest)) {
         if (strncmp(line, "# HELP ", PREFIX) == 0 || strncmp(line, "# TYPE ", PREFIX) == 0) {
-            family = family_named(families, line + PREFIX, call);
-            if (family->describer == call)
+            family = family_named(families, line + PREFIX, exchange);
+            if (family->describer == exchange)
                 add_line(family, copy(line));
         } else if (family && *line != '#') {
             add_sample(family, line, origin, wanted);
@@ -82,12 +82,12 @@ static void merge(families_t *families, const call_t *call, const char *wanted)
     free(origin);
 }
 
-void show_prometheus(const calls_t *calls, const arguments_t *arguments)
+void show_prometheus(const exchanges_t *exchanges, const arguments_t *arguments)
 {
     families_t families = {0};
     char *wanted = arguments->pool ? label("pool", arguments->pool) : NULL;
-    FOR_EACH_CALL (call, calls)
-        merge(&families, call, wanted);
+    FOR_EACH_EXCHANGE (exchange, exchanges)
+        merge(&families, exchange, wanted);
     free(wanted);
 
     for (size_t i = 0; i < families.count; i++) {

@@ -104,7 +104,7 @@ static exit_status_t relay_to(const fleet_t *fleet, const arguments_t *arguments
     relay_t relay = {.links = allocate(fleet->answered * sizeof(link_t)),
                      .labelled = arguments->all,
                      .failed = fleet->problem_count > 0};
-    FOR_EACH_CALL (listing, &fleet->listings) {
+    FOR_EACH_EXCHANGE (listing, &fleet->listings) {
         if (!listed_pools(listing))
             continue;
         link_t *link = &relay.links[relay.count++];

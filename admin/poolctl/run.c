@@ -9,20 +9,20 @@
 
 enum { MOST_NAMED = 5 }; /* of the pools in a message */
 
-calls_t calls_to_pools(const fleet_t *fleet, const char *name, const cJSON *request)
+exchanges_t exchanges_to_pools(const fleet_t *fleet, const char *name, const cJSON *request)
 {
-    calls_t calls = {0};
-    FOR_EACH_CALL (listing, &fleet->listings) {
+    exchanges_t exchanges = {0};
+    FOR_EACH_EXCHANGE (listing, &fleet->listings) {
         const cJSON *pools = listed_pools(listing), *pool;
         cJSON_ArrayForEach (pool, pools)
             if (pool_is_selected(pool, name))
-                calls_add(&calls, listing->process, member_text(pool, "pool"), request);
+                exchanges_add(&exchanges, listing->process, member_text(pool, "pool"), request);
     }
-    return calls;
+    return exchanges;
 }
 
 /* Whether the process has answered, and has the pool if one is named. */
-static bool process_is_selected(const call_t *listing, const char *name)
+static bool process_is_selected(const exchange_t *listing, const char *name)
 {
     const cJSON *pools = listed_pools(listing), *pool;
     cJSON_ArrayForEach (pool, pools)
@@ -31,21 +31,21 @@ static bool process_is_selected(const call_t *listing, const char *name)
     return pools && !name;
 }
 
-static char *name_pools(const calls_t *calls)
+static char *name_pools(const exchanges_t *exchanges)
 {
     char *names = NULL;
-    for (size_t i = 0; i < calls->count && i < MOST_NAMED; i++) {
-        const call_t *call = &calls->items[i];
-        append(&names, ", ", "%s in %s[%d]", call->pool, call->process->program, call->process->pid);
+    for (size_t i = 0; i < exchanges->count && i < MOST_NAMED; i++) {
+        const exchange_t *exchange = &exchanges->items[i];
+        append(&names, ", ", "%s in %s[%d]", exchange->pool, exchange->process->program, exchange->process->pid);
     }
-    if (calls->count > MOST_NAMED)
-        append(&names, " ", "and %zu more", calls->count - MOST_NAMED);
+    if (exchanges->count > MOST_NAMED)
+        append(&names, " ", "and %zu more", exchanges->count - MOST_NAMED);
     return names ? names : copy("none");
 }
 
 static void report_unknown_pool(const fleet_t *fleet, const arguments_t *arguments)
 {
-    calls_t everyone = calls_to_pools(fleet, NULL, arguments->request);
+    exchanges_t everyone = exchanges_to_pools(fleet, NULL, arguments->request);
     char *names = name_pools(&everyone);
     char *message = text_of("no pool \"%s\"; there is: %s", arguments->pool, names);
     if (arguments->json) {
@@ -58,7 +58,7 @@ static void report_unknown_pool(const fleet_t *fleet, const arguments_t *argumen
     complain("%s", message);
     free(message);
     free(names);
-    calls_free(&everyone);
+    exchanges_free(&everyone);
 }
 
 exit_status_t find_fleet(fleet_t *fleet, const arguments_t *arguments)
@@ -70,7 +70,7 @@ exit_status_t find_fleet(fleet_t *fleet, const arguments_t *arguments)
         complain("%s", fleet->why_empty);
     if (!fleet->answered)
         return EXIT_NOBODY;
-    FOR_EACH_CALL (listing, &fleet->listings)
+    FOR_EACH_EXCHANGE (listing, &fleet->listings)
         if (process_is_selected(listing, arguments->pool))
             return EXIT_DONE;
     report_unknown_pool(fleet, arguments);
@@ -82,7 +82,7 @@ exit_status_t run_list(const arguments_t *arguments)
     fleet_t fleet;
     exit_status_t status = find_fleet(&fleet, arguments);
     if (status == EXIT_DONE && arguments->json) {
-        FOR_EACH_CALL (listing, &fleet.listings)
+        FOR_EACH_EXCHANGE (listing, &fleet.listings)
             if (process_is_selected(listing, arguments->pool))
                 puts(listing->line);
     } else if (status == EXIT_DONE) {
@@ -92,23 +92,24 @@ exit_status_t run_list(const arguments_t *arguments)
     return status;
 }
 
-/* Prints the results, then the failures. Returns how many calls succeeded. */
-static size_t report(const calls_t *calls, const arguments_t *arguments, bool changing)
+/* Prints the results, then the failures. Returns how many exchanges succeeded. */
+static size_t report(const exchanges_t *exchanges, const arguments_t *arguments, bool changing)
 {
     size_t succeeded = 0;
-    FOR_EACH_CALL (call, calls) {
-        if (arguments->json && call->reply)
-            print_reply(call->line, call->process, call->pool);
-        if (call_result(call))
+    FOR_EACH_EXCHANGE (exchange, exchanges) {
+        if (arguments->json && exchange->reply)
+            print_reply(exchange->line, exchange->process, exchange->pool);
+        if (exchange_result(exchange))
             succeeded++;
     }
     if (succeeded && !arguments->json)
-        arguments->command->show(calls, arguments);
-    FOR_EACH_CALL (call, calls) {
-        if (call_result(call))
+        arguments->command->show(exchanges, arguments);
+    FOR_EACH_EXCHANGE (exchange, exchanges) {
+        if (exchange_result(exchange))
             continue;
-        char *failure = call_failure(call);
-        complain("%s%s", failure, changing && call->sent && !call->reply ? "; the change may still take effect" : "");
+        char *failure = exchange_failure(exchange);
+        complain("%s%s", failure,
+                 changing && exchange->sent && !exchange->reply ? "; the change may still take effect" : "");
         free(failure);
     }
     return succeeded;
@@ -121,14 +122,14 @@ static exit_status_t no_pools(void)
 }
 
 /* A process that has gone or fallen silent does not fail a look at the others. */
-static exit_status_t read_all(calls_t *calls, const arguments_t *arguments)
+static exit_status_t read_all(exchanges_t *exchanges, const arguments_t *arguments)
 {
-    if (!calls->count)
+    if (!exchanges->count)
         return no_pools();
-    calls_run(calls, arguments_patience(arguments));
-    size_t succeeded = report(calls, arguments, false);
-    FOR_EACH_CALL (call, calls)
-        if (call->reply && !call_result(call))
+    exchanges_run(exchanges, arguments_patience(arguments));
+    size_t succeeded = report(exchanges, arguments, false);
+    FOR_EACH_EXCHANGE (exchange, exchanges)
+        if (exchange->reply && !exchange_result(exchange))
             return EXIT_REFUSED;
     return succeeded ? EXIT_DONE : EXIT_NOBODY;
 }
@@ -136,25 +137,25 @@ static exit_status_t read_all(calls_t *calls, const arguments_t *arguments)
 exit_status_t run_read_processes(const arguments_t *arguments)
 {
     fleet_t fleet;
-    calls_t calls = {0};
+    exchanges_t exchanges = {0};
     exit_status_t status = find_fleet(&fleet, arguments);
-    FOR_EACH_CALL (listing, &fleet.listings)
+    FOR_EACH_EXCHANGE (listing, &fleet.listings)
         if (process_is_selected(listing, arguments->pool))
-            calls_add(&calls, listing->process, NULL, arguments->request);
+            exchanges_add(&exchanges, listing->process, NULL, arguments->request);
     if (status == EXIT_DONE)
-        status = read_all(&calls, arguments);
-    calls_free(&calls);
+        status = read_all(&exchanges, arguments);
+    exchanges_free(&exchanges);
     fleet_free(&fleet);
     return status;
 }
 
 /* A process that does not answer may have the pool that is meant, so it counts as one more. */
-static bool is_ambiguous(const fleet_t *fleet, const calls_t *calls, const arguments_t *arguments)
+static bool is_ambiguous(const fleet_t *fleet, const exchanges_t *exchanges, const arguments_t *arguments)
 {
     bool one_pool = arguments->command->one_pool;
-    if (calls->count + fleet->problem_count == 1 || (arguments->all && !one_pool))
+    if (exchanges->count + fleet->problem_count == 1 || (arguments->all && !one_pool))
         return false;
-    char *names = name_pools(calls);
+    char *names = name_pools(exchanges);
     complain("%s could mean several pools: %s%s", arguments->command->name, names,
              fleet->problem_count ? ", or one that does not answer" : "");
     complain("nothing was changed; choose one with --pool and --pid%s", one_pool ? "" : ", or give --all");
@@ -162,19 +163,19 @@ static bool is_ambiguous(const fleet_t *fleet, const calls_t *calls, const argum
     return true;
 }
 
-static exit_status_t change_all(const fleet_t *fleet, calls_t *calls, const arguments_t *arguments)
+static exit_status_t change_all(const fleet_t *fleet, exchanges_t *exchanges, const arguments_t *arguments)
 {
-    if (!calls->count)
+    if (!exchanges->count)
         return no_pools();
-    if (is_ambiguous(fleet, calls, arguments))
+    if (is_ambiguous(fleet, exchanges, arguments))
         return EXIT_USAGE;
     /* The process has just answered, and it limits a drain and a connect itself. */
-    calls_run(calls, arguments->timeout_ms ? arguments->timeout_ms : INT64_MAX);
-    size_t succeeded = report(calls, arguments, true);
-    if (succeeded == calls->count && !fleet->problem_count)
+    exchanges_run(exchanges, arguments->timeout_ms ? arguments->timeout_ms : INT64_MAX);
+    size_t succeeded = report(exchanges, arguments, true);
+    if (succeeded == exchanges->count && !fleet->problem_count)
         return EXIT_DONE;
-    if (calls->count + fleet->problem_count > 1)
-        complain("%s succeeded on %zu of %zu pools%s", arguments->command->name, succeeded, calls->count,
+    if (exchanges->count + fleet->problem_count > 1)
+        complain("%s succeeded on %zu of %zu pools%s", arguments->command->name, succeeded, exchanges->count,
                  fleet->problem_count ? ", and was not sent to processes that do not answer" : "");
     return EXIT_REFUSED;
 }
@@ -183,10 +184,10 @@ static exit_status_t run_on_pools(const arguments_t *arguments, bool changing)
 {
     fleet_t fleet;
     exit_status_t status = find_fleet(&fleet, arguments);
-    calls_t calls = calls_to_pools(&fleet, arguments->pool, arguments->request);
+    exchanges_t exchanges = exchanges_to_pools(&fleet, arguments->pool, arguments->request);
     if (status == EXIT_DONE)
-        status = changing ? change_all(&fleet, &calls, arguments) : read_all(&calls, arguments);
-    calls_free(&calls);
+        status = changing ? change_all(&fleet, &exchanges, arguments) : read_all(&exchanges, arguments);
+    exchanges_free(&exchanges);
     fleet_free(&fleet);
     return status;
 }

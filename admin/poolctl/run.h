@@ -13,7 +13,7 @@ exit_status_t run_top(const arguments_t *arguments);
 
 /* Discovers, names those who do not answer, and checks --pool. Free the fleet whatever the status. */
 exit_status_t find_fleet(fleet_t *fleet, const arguments_t *arguments);
-/* One call for each pool of that name, or for every pool. */
-calls_t calls_to_pools(const fleet_t *fleet, const char *name, const cJSON *request);
+/* One exchange for each pool of that name, or for every pool. */
+exchanges_t exchanges_to_pools(const fleet_t *fleet, const char *name, const cJSON *request);
 
 #endif

@@ -53,7 +53,7 @@ void show_list(const fleet_t *fleet, const char *pool_name)
     static const field_t fields[] = {
         {"DRIVER", .name = "driver"}, {"STATE", .name = "state"}, {.title = "VERSION"}, {.title = "SOCKET"}, {0}};
     table_t table = start_table(true, fields);
-    FOR_EACH_CALL (listing, &fleet->listings) {
+    FOR_EACH_EXCHANGE (listing, &fleet->listings) {
         const cJSON *pools = listed_pools(listing);
         if (!pools)
             continue;
@@ -64,45 +64,45 @@ void show_list(const fleet_t *fleet, const char *pool_name)
                 continue;
             start_row(&table, listing->process, pool ? member_text(pool, "pool") : "-");
             add_fields(&table, fields, pool);
-            table_cell(&table, text_value(member(call_result(listing), "version")));
+            table_cell(&table, text_value(member(exchange_result(listing), "version")));
             table_cell(&table, copy(listing->process->socket));
         } while (pool && (pool = pool->next));
     }
     table_finish(&table);
 }
 
-static void add_pair(table_t *table, const call_t *call, char *name, const cJSON *value)
+static void add_pair(table_t *table, const exchange_t *exchange, char *name, const cJSON *value)
 {
-    start_row(table, call->process, call->pool);
+    start_row(table, exchange->process, exchange->pool);
     table_cell(table, name);
     table_cell(table, text_value(value));
 }
 
 /* A row for every member, known here or not, and for every member of those that are objects. */
-static void show_members(const calls_t *calls, const char *title)
+static void show_members(const exchanges_t *exchanges, const char *title)
 {
-    table_t table = start_table(calls->count > 1, (field_t[]){{.title = title}, {.title = "VALUE"}, {0}});
-    FOR_EACH_CALL (call, calls) {
-        const cJSON *result = call_result(call), *value, *inner;
+    table_t table = start_table(exchanges->count > 1, (field_t[]){{.title = title}, {.title = "VALUE"}, {0}});
+    FOR_EACH_EXCHANGE (exchange, exchanges) {
+        const cJSON *result = exchange_result(exchange), *value, *inner;
         cJSON_ArrayForEach (value, result) {
             if (!cJSON_IsObject(value)) {
-                add_pair(&table, call, copy(value->string), value);
+                add_pair(&table, exchange, copy(value->string), value);
                 continue;
             }
             cJSON_ArrayForEach (inner, value)
-                add_pair(&table, call, text_of("%s.%s", value->string, inner->string), inner);
+                add_pair(&table, exchange, text_of("%s.%s", value->string, inner->string), inner);
         }
     }
     table_finish(&table);
 }
 
-void show_config(const calls_t *calls, const arguments_t *arguments)
+void show_config(const exchanges_t *exchanges, const arguments_t *arguments)
 {
     (void)arguments;
-    show_members(calls, "OPTION");
+    show_members(exchanges, "OPTION");
 }
 
-void show_metrics(const calls_t *calls, const arguments_t *arguments)
+void show_metrics(const exchanges_t *exchanges, const arguments_t *arguments)
 {
     static const field_t fields[] = {{"STATE", "state", WORDS, NULL},
                                      {"ACTIVE", "active", NUMBER, NULL},
@@ -118,22 +118,22 @@ void show_metrics(const calls_t *calls, const arguments_t *arguments)
                                      {"LAST_ERROR", "last_error", WORDS, NULL},
                                      {0}};
     (void)arguments;
-    if (calls->count == 1) {
-        show_members(calls, "METRIC");
+    if (exchanges->count == 1) {
+        show_members(exchanges, "METRIC");
         return;
     }
     table_t table = start_table(true, fields);
-    FOR_EACH_CALL (call, calls) {
-        if (call_result(call)) {
-            start_row(&table, call->process, call->pool);
-            add_fields(&table, fields, call_result(call));
+    FOR_EACH_EXCHANGE (exchange, exchanges) {
+        if (exchange_result(exchange)) {
+            start_row(&table, exchange->process, exchange->pool);
+            add_fields(&table, fields, exchange_result(exchange));
         }
     }
     table_finish(&table);
 }
 
 typedef struct {
-    const call_t *call;
+    const exchange_t *exchange;
     const cJSON *record;
     size_t position; /* keeps the sort stable */
 } row_t;
@@ -144,24 +144,24 @@ static int by_position(const row_t *first, const row_t *second)
 }
 
 /* Merges the array `name` of every result into one sorted table. */
-static void show_records(const calls_t *calls, const char *name, const field_t *fields,
+static void show_records(const exchanges_t *exchanges, const char *name, const field_t *fields,
                          int (*order)(const void *, const void *))
 {
     row_t *rows = NULL;
     size_t count = 0;
-    FOR_EACH_CALL (call, calls) {
-        const cJSON *records = member(call_result(call), name), *record;
+    FOR_EACH_EXCHANGE (exchange, exchanges) {
+        const cJSON *records = member(exchange_result(exchange), name), *record;
         cJSON_ArrayForEach (record, records) {
             rows = grow(rows, count, sizeof *rows);
-            rows[count] = (row_t){call, record, count};
+            rows[count] = (row_t){exchange, record, count};
             count++;
         }
     }
     if (rows)
         qsort(rows, count, sizeof *rows, order);
-    table_t table = start_table(calls->count > 1, fields);
+    table_t table = start_table(exchanges->count > 1, fields);
     for (size_t i = 0; i < count; i++) {
-        start_row(&table, rows[i].call->process, rows[i].call->pool);
+        start_row(&table, rows[i].exchange->process, rows[i].exchange->pool);
         add_fields(&table, fields, rows[i].record);
     }
     table_finish(&table);
@@ -179,7 +179,7 @@ static int longest_held_first(const void *a, const void *b)
     return first > second ? -1 : first < second ? 1 : by_position(a, b);
 }
 
-void show_connections(const calls_t *calls, const arguments_t *arguments)
+void show_connections(const exchanges_t *exchanges, const arguments_t *arguments)
 {
     static const field_t fields[] = {{"CONNECTION", "connection", NUMBER, NULL},
                                      {"STATE", "state", WORDS, NULL},
@@ -195,7 +195,7 @@ void show_connections(const calls_t *calls, const arguments_t *arguments)
                                      {"SQL", "sql", WORDS, NULL},
                                      {0}};
     (void)arguments;
-    show_records(calls, "connections", fields, longest_held_first);
+    show_records(exchanges, "connections", fields, longest_held_first);
 }
 
 static int oldest_first(const void *a, const void *b)
@@ -205,7 +205,7 @@ static int oldest_first(const void *a, const void *b)
     return order ? order : by_position(first, second);
 }
 
-void show_events(const calls_t *calls, const arguments_t *arguments)
+void show_events(const exchanges_t *exchanges, const arguments_t *arguments)
 {
     static const field_t fields[] = {{"TIME", "time", WORDS, NULL},
                                      {"KIND", "kind", WORDS, NULL},
@@ -215,14 +215,14 @@ void show_events(const calls_t *calls, const arguments_t *arguments)
                                      {"MESSAGE", "message", WORDS, NULL},
                                      {0}};
     (void)arguments;
-    show_records(calls, "events", fields, oldest_first);
+    show_records(exchanges, "events", fields, oldest_first);
 }
 
-static char *outcome_of(const call_t *call)
+static char *outcome_of(const exchange_t *exchange)
 {
-    const cJSON *result = call_result(call), *value;
+    const cJSON *result = exchange_result(exchange), *value;
     if (!result)
-        return copy(call->sent && !call->reply ? "unknown" : "failed");
+        return copy(exchange->sent && !exchange->reply ? "unknown" : "failed");
     char *outcome = NULL;
     cJSON_ArrayForEach (value, result) {
         char *text = text_value(value);
@@ -232,13 +232,13 @@ static char *outcome_of(const call_t *call)
     return outcome ? outcome : copy("done");
 }
 
-void show_changes(const calls_t *calls, const arguments_t *arguments)
+void show_changes(const exchanges_t *exchanges, const arguments_t *arguments)
 {
     (void)arguments;
     table_t table = start_table(true, (field_t[]){{.title = "RESULT"}, {0}});
-    FOR_EACH_CALL (call, calls) {
-        start_row(&table, call->process, call->pool);
-        table_cell(&table, outcome_of(call));
+    FOR_EACH_EXCHANGE (exchange, exchanges) {
+        start_row(&table, exchange->process, exchange->pool);
+        table_cell(&table, outcome_of(exchange));
     }
     table_finish(&table);
 }

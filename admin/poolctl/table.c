@@ -1,7 +1,7 @@
 /* Aligned tables on standard output. */
 #include "table.h"
 
-#include "base.h"
+#include "alloc.h"
 #include "text.h"
 
 #include <stdio.h>

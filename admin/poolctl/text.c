@@ -1,7 +1,7 @@
 /* Text for people. It relies on the UTF-8 locale that main() chooses. */
 #include "text.h"
 
-#include "base.h"
+#include "alloc.h"
 
 #include <stdio.h>
 #include <stdlib.h>

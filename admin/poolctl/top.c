@@ -20,13 +20,13 @@ enum {
 
 typedef struct {
     fleet_t fleet;
-    calls_t metrics;
+    exchanges_t metrics;
     int64_t taken;
     time_t wall_time;
 } sample_t;
 
 typedef struct {
-    const call_t *call;
+    const exchange_t *exchange;
     const cJSON *metrics;
     double loans, failures; /* a second; negative without an earlier sample */
 } row_t;
@@ -37,16 +37,16 @@ static void take_sample(sample_t *sample, const arguments_t *arguments)
     fleet_discover(&sample->fleet, &arguments->where, patience);
     cJSON *request = cJSON_CreateObject();
     cJSON_AddStringToObject(request, "command", "metrics");
-    sample->metrics = calls_to_pools(&sample->fleet, arguments->pool, request);
+    sample->metrics = exchanges_to_pools(&sample->fleet, arguments->pool, request);
     cJSON_Delete(request);
     sample->taken = clock_now();
     sample->wall_time = time(NULL);
-    calls_run(&sample->metrics, patience);
+    exchanges_run(&sample->metrics, patience);
 }
 
 static void free_sample(sample_t *sample)
 {
-    calls_free(&sample->metrics);
+    exchanges_free(&sample->metrics);
     fleet_free(&sample->fleet);
 }
 
@@ -55,14 +55,14 @@ static double growth(const cJSON *now, const cJSON *before, const char *counter)
     return member_number(now, counter) - member_number(before, counter);
 }
 
-static row_t row_for(const call_t *call, const sample_t *now, const sample_t *before)
+static row_t row_for(const exchange_t *exchange, const sample_t *now, const sample_t *before)
 {
-    row_t row = {call, call_result(call), -1, -1};
+    row_t row = {exchange, exchange_result(exchange), -1, -1};
     double seconds = (double)(now->taken - before->taken) / (double)SECOND;
-    FOR_EACH_CALL (old, &before->metrics) {
-        const cJSON *then = call_result(old);
-        if (then && old->process->pid == call->process->pid && strcmp(old->pool, call->pool) == 0 &&
-            strcmp(old->process->socket, call->process->socket) == 0) {
+    FOR_EACH_EXCHANGE (old, &before->metrics) {
+        const cJSON *then = exchange_result(old);
+        if (then && old->process->pid == exchange->process->pid && strcmp(old->pool, exchange->pool) == 0 &&
+            strcmp(old->process->socket, exchange->process->socket) == 0) {
             row.loans = growth(row.metrics, then, "acquired") / seconds;
             row.failures = (growth(row.metrics, then, "timeouts") + growth(row.metrics, then, "rejected")) / seconds;
         }
@@ -85,7 +85,7 @@ static int troubled_first(const void *a, const void *b)
 {
     const row_t *first = a, *second = b;
     int order = is_troubled(second) - is_troubled(first);
-    return order ? order : (first->call > second->call) - (first->call < second->call);
+    return order ? order : (first->exchange > second->exchange) - (first->exchange < second->exchange);
 }
 
 static char *rate(double per_second)
@@ -147,9 +147,9 @@ static char *name_within(const char *name, size_t width)
 static void add_row(table_t *table, const row_t *row, size_t width)
 {
     const cJSON *metrics = row->metrics;
-    table_cell(table, text_of("%d", row->call->process->pid));
-    table_cell(table, name_within(row->call->process->program, width));
-    table_cell(table, name_within(row->call->pool, width));
+    table_cell(table, text_of("%d", row->exchange->process->pid));
+    table_cell(table, name_within(row->exchange->process->program, width));
+    table_cell(table, name_within(row->exchange->pool, width));
     table_cell(table, copy(member_text(metrics, "state")));
     table_cell(table, bar(metrics, width < WIDE_SCREEN ? NARROW_BAR : WIDE_BAR));
     table_cell(table,
@@ -199,12 +199,13 @@ static void print_notes(const sample_t *sample, screen_size_t *room)
 {
     for (size_t i = 0; i < sample->fleet.problem_count; i++)
         print_line(copy(sample->fleet.problems[i]), room);
-    FOR_EACH_CALL (call, &sample->metrics) {
-        const char *error = member_text(call_result(call), "last_error");
-        if (!call_result(call))
-            print_line(call_failure(call), room);
+    FOR_EACH_EXCHANGE (exchange, &sample->metrics) {
+        const char *error = member_text(exchange_result(exchange), "last_error");
+        if (!exchange_result(exchange))
+            print_line(exchange_failure(exchange), room);
         else if (*error)
-            print_line(text_of("%s[%d] pool %s: %s", call->process->program, call->process->pid, call->pool, error),
+            print_line(text_of("%s[%d] pool %s: %s", exchange->process->program, exchange->process->pid, exchange->pool,
+                               error),
                        room);
     }
 }
@@ -213,9 +214,9 @@ static void draw(const sample_t *now, const sample_t *before)
 {
     row_t *rows = allocate(now->metrics.count * sizeof *rows);
     size_t count = 0;
-    FOR_EACH_CALL (call, &now->metrics)
-        if (call_result(call))
-            rows[count++] = row_for(call, now, before);
+    FOR_EACH_EXCHANGE (exchange, &now->metrics)
+        if (exchange_result(exchange))
+            rows[count++] = row_for(exchange, now, before);
 
     screen_size_t room = terminal_size();
     room.height--; /* for the cursor */
@@ -245,9 +246,9 @@ static bool show_until(int64_t deadline, const sample_t *now, const sample_t *be
     wake_t wake;
     do {
         if (json) {
-            FOR_EACH_CALL (call, &now->metrics)
-                if (call->reply)
-                    print_reply(call->line, call->process, call->pool);
+            FOR_EACH_EXCHANGE (exchange, &now->metrics)
+                if (exchange->reply)
+                    print_reply(exchange->line, exchange->process, exchange->pool);
         } else {
             draw(now, before);
         }

@@ -1,7 +1,7 @@
 /* Text and numbers as replies show them. */
 #include "helpers.h"
 #include "json_write.h"
-#include "text.h"
+#include "sql_redact.h"
 
 #include <stdlib.h>
 #include <time.h>

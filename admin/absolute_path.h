@@ -1,6 +1,6 @@
 /* Paths that still hold after the program changes its working directory. */
-#ifndef LIBPOOL_PATH_H
-#define LIBPOOL_PATH_H
+#ifndef LIBPOOL_ABSOLUTE_PATH_H
+#define LIBPOOL_ABSOLUTE_PATH_H
 
 #include "pool.h"
 

@@ -1,5 +1,5 @@
 /* Makes the program's own text fit to be shown: valid UTF-8, and no password. */
-#include "text.h"
+#include "sql_redact.h"
 
 #include <stdbool.h>
 #include <stdint.h>

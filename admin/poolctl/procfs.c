@@ -1,7 +1,7 @@
 /* What /proc tells about another process. */
-#include "proc.h"
+#include "procfs.h"
 
-#include "base.h"
+#include "alloc.h"
 
 #include <dirent.h>
 #include <errno.h>

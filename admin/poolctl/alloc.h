@@ -1,6 +1,6 @@
 /* What every part of poolctl needs: exit statuses, messages, memory, and reading replies. */
-#ifndef POOLCTL_BASE_H
-#define POOLCTL_BASE_H
+#ifndef POOLCTL_ALLOC_H
+#define POOLCTL_ALLOC_H
 
 #include <cJSON.h>
 #include <stdbool.h>

@@ -1,6 +1,6 @@
 /* Makes the program's own text fit to be shown. */
-#ifndef LIBPOOL_TEXT_H
-#define LIBPOOL_TEXT_H
+#ifndef LIBPOOL_SQL_REDACT_H
+#define LIBPOOL_SQL_REDACT_H
 
 #include <stddef.h>
 

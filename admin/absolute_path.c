@@ -1,5 +1,5 @@
 /* Paths that still hold after the program changes its working directory. */
-#include "path.h"
+#include "absolute_path.h"
 
 #include "base/error.h"
 

@@ -1,5 +1,5 @@
 /* Messages, memory, and reading replies. */
-#include "base.h"
+#include "alloc.h"
 
 #include "text.h"
 

@@ -1,6 +1,6 @@
 /* What /proc tells about another process. */
-#ifndef POOLCTL_PROC_H
-#define POOLCTL_PROC_H
+#ifndef POOLCTL_PROCFS_H
+#define POOLCTL_PROCFS_H
 
 #include <stdbool.h>
 #include <sys/types.h>

@@ -1,10 +1,10 @@
 /* The table of commands, which drives dispatch, the checking of arguments, and help. */
-#include "commands.h"
+#include "command_table.h"
 
 #include "config/parse.h"
 #include "json_options.h"
 #include "json_read.h"
-#include "text.h"
+#include "sql_redact.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -57,9 +57,9 @@ static const command_t commands[] = {
     {0},
 };
 
-static pool_status_t command_help(call_t *call)
+static pool_status_t command_help(invocation_t *invocation)
 {
-    json_out_t list = put_array(call->result, "commands");
+    json_out_t list = put_array(invocation->result, "commands");
     for (const command_t *command = commands; command->name; command++) {
         json_out_t entry = put_object(list, NULL);
         put_text(entry, "command", command->name);
@@ -105,9 +105,9 @@ static bool is_envelope(const char *name)
     return names_match(name, "command") || names_match(name, "pool") || names_match(name, "id");
 }
 
-static pool_status_t find_command(const cJSON *request, call_t *call, const command_t **found)
+static pool_status_t find_command(const cJSON *request, invocation_t *invocation, const command_t **found)
 {
-    call->code = "bad_request";
+    invocation->code = "bad_request";
     for (const cJSON *member = request->child; member; member = member->next)
         if (is_envelope(member->string) && request_member(request, member->string) != member)
             return fail(POOL_MISUSE, "\"%.80s\" is given twice", member->string);
@@ -119,17 +119,17 @@ static pool_status_t find_command(const cJSON *request, call_t *call, const comm
     for (const command_t *command = commands; command->name; command++) {
         if (names_match(name, command->name)) {
             *found = command;
-            call->code = NULL;
+            invocation->code = NULL;
             return POOL_OK;
         }
         suggestion_offer(&suggestion, command->name);
     }
-    call->code = "unknown_command";
+    invocation->code = "unknown_command";
     return fail(POOL_MISUSE, "no command \"%.80s\"; the nearest is %s", name,
                 suggestion.nearest ? suggestion.nearest : "help");
 }
 
-static pool_status_t read_argument(call_t *call, argument_id_t id, const cJSON *value)
+static pool_status_t read_argument(invocation_t *invocation, argument_id_t id, const cJSON *value)
 {
     const char *name = arguments[id].name;
     char digits[JSON_DIGITS_SIZE];
@@ -137,18 +137,18 @@ static pool_status_t read_argument(call_t *call, argument_id_t id, const cJSON *
     switch (arguments[id].kind) {
     case TAKES_OPTIONS:
         if (cJSON_IsObject(value))
-            return options_from_json(call->changes, value);
+            return options_from_json(invocation->changes, value);
         return fail(POOL_CONFIG, "%s must be an object, such as {\"connection_timeout\":\"5s\"}", name);
     case TAKES_OPTION_VALUE:
-        return option_from_json(call->changes, option_lookup(name), value);
+        return option_from_json(invocation->changes, option_lookup(name), value);
     case TAKES_DURATION:
-        if (text && parse_duration(text, &call->numbers[id]) && call->numbers[id] >= 0)
+        if (text && parse_duration(text, &invocation->numbers[id]) && invocation->numbers[id] >= 0)
             return POOL_OK;
         return fail(POOL_CONFIG, "%s must be a duration from 0 to ten years: milliseconds, or such as \"1.5s\"", name);
     case TAKES_COUNT:
         break;
     }
-    if (text && parse_count(text, &call->numbers[id]) && call->numbers[id] >= 0)
+    if (text && parse_count(text, &invocation->numbers[id]) && invocation->numbers[id] >= 0)
         return POOL_OK;
     return fail(POOL_CONFIG, "%s must be a whole number, 0 or more", name);
 }
@@ -163,10 +163,10 @@ static argument_id_t find_argument(const char *name)
     return id;
 }
 
-static pool_status_t read_arguments(const cJSON *request, const command_t *command, call_t *call)
+static pool_status_t read_arguments(const cJSON *request, const command_t *command, invocation_t *invocation)
 {
     for (argument_id_t id = 0; id < ARGUMENT_COUNT; id++)
-        call->numbers[id] = CONTROL_UNSET;
+        invocation->numbers[id] = CONTROL_UNSET;
     names_t names = {0};
     unsigned seen = 0, given = 0;
     for (const cJSON *member = request->child; member; member = member->next) {
@@ -182,7 +182,7 @@ static pool_status_t read_arguments(const cJSON *request, const command_t *comma
         if (cJSON_IsNull(member))
             continue;
         given |= 1u << id;
-        pool_status_t status = read_argument(call, id, member);
+        pool_status_t status = read_argument(invocation, id, member);
         if (status != POOL_OK)
             return status;
     }
@@ -212,9 +212,9 @@ static pool_status_t find_pool(const pool_list_t *all, const char *name, pool_t 
     return POOL_OK;
 }
 
-static pool_status_t fail_unknown_pool(call_t *call, const pool_list_t *all, const char *name)
+static pool_status_t fail_unknown_pool(invocation_t *invocation, const pool_list_t *all, const char *name)
 {
-    call->code = "unknown_pool";
+    invocation->code = "unknown_pool";
     names_t names = {0};
     for (size_t i = 0; i < all->count; i++)
         add_name(&names, ", ", control_name(all->pools[i]));
@@ -225,52 +225,53 @@ static pool_status_t fail_unknown_pool(call_t *call, const pool_list_t *all, con
     return fail(POOL_MISUSE, "no pool \"%.200s\"; there %s: %s", name, all->count == 1 ? "is" : "are", names.text);
 }
 
-static pool_status_t choose_pools(const cJSON *request, const command_t *command, const pool_list_t *all, call_t *call)
+static pool_status_t choose_pools(const cJSON *request, const command_t *command, const pool_list_t *all,
+                                  invocation_t *invocation)
 {
     const cJSON *named = request_member(request, "pool");
     const char *name = cJSON_GetStringValue(named);
     if (named && !name && !cJSON_IsNull(named))
         return fail(POOL_CONFIG, "pool must be a string");
-    call->chosen = *all;
+    invocation->chosen = *all;
     if (name) {
-        call->chosen = (pool_list_t){.count = 1};
-        pool_status_t status = find_pool(all, name, &call->chosen.pools);
+        invocation->chosen = (pool_list_t){.count = 1};
+        pool_status_t status = find_pool(all, name, &invocation->chosen.pools);
         if (status != POOL_OK)
             return status;
-        if (!call->chosen.pools)
-            return fail_unknown_pool(call, all, name);
+        if (!invocation->chosen.pools)
+            return fail_unknown_pool(invocation, all, name);
     }
     if (command->scope == ALL_POOLS)
         return POOL_OK;
-    if (call->chosen.count != 1)
-        return fail_unknown_pool(call, all, NULL);
-    call->pool = call->chosen.pools[0];
+    if (invocation->chosen.count != 1)
+        return fail_unknown_pool(invocation, all, NULL);
+    invocation->pool = invocation->chosen.pools[0];
     return POOL_OK;
 }
 
-static pool_status_t run_on_pools(const cJSON *request, const command_t *command, call_t *call)
+static pool_status_t run_on_pools(const cJSON *request, const command_t *command, invocation_t *invocation)
 {
     pool_list_t all;
     pool_status_t status = control_list(&all);
     if (status != POOL_OK)
         return status;
-    status = choose_pools(request, command, &all, call);
+    status = choose_pools(request, command, &all, invocation);
     if (status == POOL_OK)
-        status = command->run(call);
+        status = command->run(invocation);
     control_list_free(&all);
     return status;
 }
 
-pool_status_t command_run(const cJSON *request, call_t *call)
+pool_status_t command_run(const cJSON *request, invocation_t *invocation)
 {
     const command_t *command = NULL;
-    pool_status_t status = find_command(request, call, &command);
+    pool_status_t status = find_command(request, invocation, &command);
     if (!command)
         return status;
-    call->changes = pool_config_new();
-    status = call->changes ? read_arguments(request, command, call) : fail_no_memory();
+    invocation->changes = pool_config_new();
+    status = invocation->changes ? read_arguments(request, command, invocation) : fail_no_memory();
     if (status == POOL_OK)
-        status = run_on_pools(request, command, call);
-    pool_config_free(call->changes);
+        status = run_on_pools(request, command, invocation);
+    pool_config_free(invocation->changes);
     return status;
 }

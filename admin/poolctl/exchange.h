@@ -1,8 +1,8 @@
 /* Requests to many sockets at once, so that none waits for another. */
-#ifndef POOLCTL_CALL_H
-#define POOLCTL_CALL_H
+#ifndef POOLCTL_EXCHANGE_H
+#define POOLCTL_EXCHANGE_H
 
-#include "base.h"
+#include "alloc.h"
 #include "channel.h"
 
 #include <stdint.h>
@@ -15,7 +15,7 @@ typedef struct {
     pid_t peer;    /* the listener, once known; no other is then spoken to */
     pid_t pid;     /* the number to show */
     char *program; /* NULL until it has answered */
-    size_t calls_open;
+    size_t exchanges_open;
 } process_t;
 
 typedef struct {
@@ -31,30 +31,31 @@ typedef struct {
 
     char *request;
     channel_t channel;
-} call_t;
+} exchange_t;
 
 typedef struct {
-    call_t *items;
+    exchange_t *items;
     size_t count;
-} calls_t;
+} exchanges_t;
 
-#define FOR_EACH_CALL(call, calls) for (call_t * (call) = (calls)->items; (call) != calls_end(calls); (call)++)
+#define FOR_EACH_EXCHANGE(exchange, exchanges) \
+    for (exchange_t * (exchange) = (exchanges)->items; (exchange) != exchanges_end(exchanges); (exchange)++)
 
-static inline call_t *calls_end(const calls_t *calls)
+static inline exchange_t *exchanges_end(const exchanges_t *exchanges)
 {
-    return calls->count ? calls->items + calls->count : calls->items;
+    return exchanges->count ? exchanges->items + exchanges->count : exchanges->items;
 }
 
-/* `process` and `pool` must outlive the calls. */
-void calls_add(calls_t *calls, process_t *process, const char *pool, const cJSON *request);
+/* `process` and `pool` must outlive the exchanges. */
+void exchanges_add(exchanges_t *exchanges, process_t *process, const char *pool, const cJSON *request);
 /* Returns when each has a reply or a problem. INT64_MAX is no limit. */
-void calls_run(calls_t *calls, int64_t timeout_ms);
-void calls_free(calls_t *calls);
+void exchanges_run(exchanges_t *exchanges, int64_t timeout_ms);
+void exchanges_free(exchanges_t *exchanges);
 
 /* NULL unless the reply says "ok". */
-const cJSON *call_result(const call_t *call);
+const cJSON *exchange_result(const exchange_t *exchange);
 /* Names the process and pool, and says what went wrong. free() it. */
-char *call_failure(const call_t *call);
+char *exchange_failure(const exchange_t *exchange);
 /* `line`, a reply, with the process and pool that it came from added. */
 void print_reply(const char *line, const process_t *process, const char *pool);
 
