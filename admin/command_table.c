@@ -4,7 +4,7 @@
 #include "config/parse.h"
 #include "json_options.h"
 #include "json_read.h"
-#include "sql_redact.h"
+#include "utf8.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -92,12 +92,12 @@ static const char *argument_names(names_t *names, unsigned set, const char *sepa
     return set ? names->text : "none";
 }
 
-const cJSON *request_member(const cJSON *request, const char *name)
+const json_t *request_member(const json_t *request, const char *name)
 {
-    const cJSON *member = request->child;
-    while (member && !names_match(member->string, name))
-        member = member->next;
-    return member;
+    FOR_EACH_ITEM (member, request)
+        if (names_match(member->key, name))
+            return member;
+    return NULL;
 }
 
 static bool is_envelope(const char *name)
@@ -105,13 +105,13 @@ static bool is_envelope(const char *name)
     return names_match(name, "command") || names_match(name, "pool") || names_match(name, "id");
 }
 
-static pool_status_t find_command(const cJSON *request, invocation_t *invocation, const command_t **found)
+static pool_status_t find_command(const json_t *request, invocation_t *invocation, const command_t **found)
 {
     invocation->code = "bad_request";
-    for (const cJSON *member = request->child; member; member = member->next)
-        if (is_envelope(member->string) && request_member(request, member->string) != member)
-            return fail(POOL_MISUSE, "\"%.80s\" is given twice", member->string);
-    const char *name = cJSON_GetStringValue(request_member(request, "command"));
+    FOR_EACH_ITEM (member, request)
+        if (is_envelope(member->key) && request_member(request, member->key) != member)
+            return fail(POOL_MISUSE, "\"%.80s\" is given twice", member->key);
+    const char *name = json_string(request_member(request, "command"));
     if (!name)
         return fail(POOL_MISUSE, "a request needs \"command\", a string, as in {\"command\":\"help\"}");
 
@@ -129,14 +129,14 @@ static pool_status_t find_command(const cJSON *request, invocation_t *invocation
                 suggestion.nearest ? suggestion.nearest : "help");
 }
 
-static pool_status_t read_argument(invocation_t *invocation, argument_id_t id, const cJSON *value)
+static pool_status_t read_argument(invocation_t *invocation, argument_id_t id, const json_t *value)
 {
     const char *name = arguments[id].name;
     char digits[JSON_DIGITS_SIZE];
     const char *text = json_scalar(value, digits);
     switch (arguments[id].kind) {
     case TAKES_OPTIONS:
-        if (cJSON_IsObject(value))
+        if (value->type == JSON_OBJECT)
             return options_from_json(invocation->changes, value);
         return fail(POOL_CONFIG, "%s must be an object, such as {\"connection_timeout\":\"5s\"}", name);
     case TAKES_OPTION_VALUE:
@@ -163,23 +163,23 @@ static argument_id_t find_argument(const char *name)
     return id;
 }
 
-static pool_status_t read_arguments(const cJSON *request, const command_t *command, invocation_t *invocation)
+static pool_status_t read_arguments(const json_t *request, const command_t *command, invocation_t *invocation)
 {
     for (argument_id_t id = 0; id < ARGUMENT_COUNT; id++)
         invocation->numbers[id] = CONTROL_UNSET;
     names_t names = {0};
     unsigned seen = 0, given = 0;
-    for (const cJSON *member = request->child; member; member = member->next) {
-        if (is_envelope(member->string))
+    FOR_EACH_ITEM (member, request) {
+        if (is_envelope(member->key))
             continue;
-        argument_id_t id = find_argument(member->string);
+        argument_id_t id = find_argument(member->key);
         if (!(command->takes & 1u << id))
-            return fail(POOL_CONFIG, "%s has no argument \"%.80s\"; it takes %s", command->name, member->string,
+            return fail(POOL_CONFIG, "%s has no argument \"%.80s\"; it takes %s", command->name, member->key,
                         argument_names(&names, command->takes, ", "));
         if (seen & 1u << id)
             return fail(POOL_CONFIG, "%s is given twice", arguments[id].name);
         seen |= 1u << id;
-        if (cJSON_IsNull(member))
+        if (member->type == JSON_NULL)
             continue;
         given |= 1u << id;
         pool_status_t status = read_argument(invocation, id, member);
@@ -225,12 +225,12 @@ static pool_status_t fail_unknown_pool(invocation_t *invocation, const pool_list
     return fail(POOL_MISUSE, "no pool \"%.200s\"; there %s: %s", name, all->count == 1 ? "is" : "are", names.text);
 }
 
-static pool_status_t choose_pools(const cJSON *request, const command_t *command, const pool_list_t *all,
+static pool_status_t choose_pools(const json_t *request, const command_t *command, const pool_list_t *all,
                                   invocation_t *invocation)
 {
-    const cJSON *named = request_member(request, "pool");
-    const char *name = cJSON_GetStringValue(named);
-    if (named && !name && !cJSON_IsNull(named))
+    const json_t *named = request_member(request, "pool");
+    const char *name = json_string(named);
+    if (named && !name && named->type != JSON_NULL)
         return fail(POOL_CONFIG, "pool must be a string");
     invocation->chosen = *all;
     if (name) {
@@ -249,7 +249,7 @@ static pool_status_t choose_pools(const cJSON *request, const command_t *command
     return POOL_OK;
 }
 
-static pool_status_t run_on_pools(const cJSON *request, const command_t *command, invocation_t *invocation)
+static pool_status_t run_on_pools(const json_t *request, const command_t *command, invocation_t *invocation)
 {
     pool_list_t all;
     pool_status_t status = control_list(&all);
@@ -262,7 +262,7 @@ static pool_status_t run_on_pools(const cJSON *request, const command_t *command
     return status;
 }
 
-pool_status_t command_run(const cJSON *request, invocation_t *invocation)
+pool_status_t command_run(const json_t *request, invocation_t *invocation)
 {
     const command_t *command = NULL;
     pool_status_t status = find_command(request, invocation, &command);

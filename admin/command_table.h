@@ -5,9 +5,9 @@
 #include "handlers.h"
 
 /* Checks all of `request`, an object from json_read(), then runs it. Of `invocation`, only `result` is set before. */
-pool_status_t command_run(const cJSON *request, invocation_t *invocation);
+pool_status_t command_run(const json_t *request, invocation_t *invocation);
 
 /* The first member that `name` matches, or NULL. */
-const cJSON *request_member(const cJSON *request, const char *name);
+const json_t *request_member(const json_t *request, const char *name);
 
 #endif

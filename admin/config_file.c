@@ -5,7 +5,7 @@
 #include "base/error.h"
 #include "json_options.h"
 #include "json_read.h"
-#include "sql_redact.h"
+#include "utf8.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -43,7 +43,7 @@ static pool_status_t read_whole(const char *path, char *text, size_t *size)
     return POOL_OK;
 }
 
-static pool_status_t parse(const char *text, size_t size, cJSON **object)
+static pool_status_t parse(const char *text, size_t size, json_t **object)
 {
     if (size == 0)
         return fail(POOL_CONFIG, "the file is empty");
@@ -53,7 +53,7 @@ static pool_status_t parse(const char *text, size_t size, cJSON **object)
     if (valid < size)
         return json_fail_at(text, text + valid, "not UTF-8; save the file as UTF-8");
     pool_status_t status = json_read(text, size, object);
-    if (status != POOL_OK || cJSON_IsObject(*object))
+    if (status != POOL_OK || (*object)->type == JSON_OBJECT)
         return status == POOL_OVERLOADED ? POOL_CONFIG : status;
     json_free(*object);
     *object = NULL;
@@ -65,7 +65,7 @@ pool_status_t config_file_blame(const char *path, pool_status_t status)
     return status == POOL_OK ? status : fail(status, "%s: %s", path, pool_errmsg());
 }
 
-pool_status_t config_file_read(const char *path, cJSON **object)
+pool_status_t config_file_read(const char *path, json_t **object)
 {
     *object = NULL;
     char *text = malloc(FILE_MAX_BYTES + 1);
@@ -87,7 +87,7 @@ pool_status_t pool_config_load(pool_config_t *config, const char *json_path)
     pool_config_t *loaded = pool_config_new();
     if (!loaded)
         return fail_no_memory();
-    cJSON *object;
+    json_t *object;
     pool_status_t status = config_file_read(json_path, &object);
     if (status == POOL_OK)
         status = config_file_blame(json_path, options_from_json(loaded, object));

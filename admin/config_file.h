@@ -2,12 +2,11 @@
 #ifndef LIBPOOL_CONFIG_FILE_H
 #define LIBPOOL_CONFIG_FILE_H
 
+#include "json.h"
 #include "pool.h"
 
-#include <cJSON.h>
-
 /* json_free() the object. */
-pool_status_t config_file_read(const char *path, cJSON **object);
+pool_status_t config_file_read(const char *path, json_t **object);
 /* Puts `path` before the thread's last failure, unless `status` is POOL_OK. Returns `status`. */
 pool_status_t config_file_blame(const char *path, pool_status_t status);
 

@@ -1,12 +1,15 @@
-/* Cuts a stream of bytes into requests. It does no I/O and no allocation, and leaves syntax to the parser. */
+/* Cuts a stream of bytes into requests. It does no I/O and no allocation, and leaves syntax to the parser.
+ * It is a pass of its own because the parser needs a whole request, and a request may arrive in any pieces. */
 #ifndef LIBPOOL_FRAMING_H
 #define LIBPOOL_FRAMING_H
+
+#include "json.h"
 
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
-enum { REQUEST_MAX_BYTES = 64 * 1024, REQUEST_MAX_DEPTH = 32 };
+enum { REQUEST_MAX_BYTES = 64 * 1024, REQUEST_MAX_DEPTH = JSON_MAX_DEPTH };
 
 typedef enum {
     FRAME_NONE,    /* every byte is used, and more are needed */

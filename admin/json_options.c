@@ -7,31 +7,37 @@
 
 #include <stdlib.h>
 
-pool_status_t option_from_json(pool_config_t *config, option_id_t id, const cJSON *value)
+/* A password of digits may be written without quotes, so a number is taken as it was spelt. */
+static const char *verbatim_text(const json_t *value)
 {
-    if (cJSON_IsNull(value))
+    return value->type == JSON_NUMBER ? value->text : json_string(value);
+}
+
+pool_status_t option_from_json(pool_config_t *config, option_id_t id, const json_t *value)
+{
+    if (value->type == JSON_NULL)
         return config_change(config, id, NULL);
     char digits[JSON_DIGITS_SIZE];
     bool verbatim = options[id].kind == KIND_TEXT || options[id].kind == KIND_SECRET;
-    const char *text = verbatim ? value->valuestring : json_scalar(value, digits);
+    const char *text = verbatim ? verbatim_text(value) : json_scalar(value, digits);
     if (!text)
         return fail(POOL_CONFIG, "%s must be %s", options[id].name,
                     verbatim ? "a string" : "a single value, not an object or an array");
     return config_change(config, id, text);
 }
 
-pool_status_t options_from_json(pool_config_t *config, const cJSON *object)
+pool_status_t options_from_json(pool_config_t *config, const json_t *object)
 {
     const char *spelt[OPTION_COUNT] = {0};
-    for (const cJSON *member = object->child; member; member = member->next) {
+    FOR_EACH_ITEM (member, object) {
         option_id_t id;
-        pool_status_t status = option_find(member->string, &id);
+        pool_status_t status = option_find(member->key, &id);
         if (status != POOL_OK)
             return status;
         if (spelt[id])
             return fail(POOL_CONFIG, "%s is given twice, as \"%s\" and \"%s\"", options[id].name, spelt[id],
-                        member->string);
-        spelt[id] = member->string;
+                        member->key);
+        spelt[id] = member->key;
         status = option_from_json(config, id, member);
         if (status != POOL_OK)
             return status;

@@ -1,138 +1,199 @@
-/* Parses JSON with cJSON, but refuses what cJSON would silently change. */
+/* Parses JSON in one pass. Beyond RFC 8259 it accepts a byte order mark, control characters as white space, and any
+ * byte in a string except a line end and NUL. */
 #include "json_read.h"
 
 #include "base/error.h"
-#include "framing.h"
+#include "utf8.h"
 
-#include <errno.h>
 #include <inttypes.h>
-#include <pthread.h>
+#include <locale.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #define DIGITS "0123456789"
 
-/* Every parse writes cJSON's global error position. */
-static pthread_mutex_t parser_lock = PTHREAD_MUTEX_INITIALIZER;
-
-/* Nothing reads that position, so a child of fork() may just forget who held the lock. */
-static void unlock_in_child(void)
-{
-    pthread_mutex_init(&parser_lock, NULL);
-}
-
-__attribute__((constructor)) static void watch_forks(void)
-{
-    pthread_atfork(NULL, NULL, unlock_in_child);
-}
-
-/* A pass over the text beside cJSON's. It stops at the first problem. */
 typedef struct {
-    const char *at, *end;
-    const char *problem;
-    int depth;
-} scan_t;
+    const char *text, *at, *end;
+    char *decoded; /* as long as `text`; each string or number is decoded at the offset that it has there */
+    json_t *root;
+    const char *problem; /* what is wrong at `at` */
+} reader_t;
 
 static const char not_json[] = "not valid JSON";
 static const char too_deep[] = "nested more than 32 levels deep";
+static const char no_memory[] = "out of memory";
 
-static const char *escape_problem(const char *escape)
+/* The functions that read return false, or NULL, once they have set the problem. */
+static bool refuse(reader_t *reader, const char *problem)
 {
-    if (strncmp(escape, "u0000", 5) == 0)
-        return "a string cannot hold a NUL";
-    bool known =
-        *escape == 'u' ? strspn(escape + 1, DIGITS "abcdefABCDEF") >= 4 : *escape && strchr("\"\\/bfnrt", *escape);
-    return known ? NULL : "not valid JSON: a backslash in a string must be doubled";
+    reader->problem = problem;
+    return false;
 }
 
-static void pass_string(scan_t *scan)
+static bool refuse_next_byte(reader_t *reader)
 {
-    for (scan->at++; *scan->at != '"'; scan->at++) {
-        if (*scan->at == '\n' || scan->at == scan->end)
-            scan->problem = "not valid JSON: a string lacks its closing quote";
-        else if (!*scan->at)
-            scan->problem = not_json;
-        else if (*scan->at == '\\')
-            scan->problem = escape_problem(++scan->at);
-        if (scan->problem)
-            return;
+    bool comment = *reader->at == '#' || *reader->at == '/';
+    return refuse(reader, comment ? "not valid JSON: it allows no comments, and no text outside quotes" : not_json);
+}
+
+/* Skips white space, and returns the byte after it. */
+static char peek(reader_t *reader)
+{
+    while (*reader->at && (unsigned char)*reader->at <= ' ')
+        reader->at++;
+    return *reader->at;
+}
+
+/* Skips white space, and then `token` if that comes next. */
+static bool take(reader_t *reader, const char *token)
+{
+    peek(reader);
+    bool found = strncmp(reader->at, token, strlen(token)) == 0;
+    if (found)
+        reader->at += strlen(token);
+    return found;
+}
+
+/* The value of the \uXXXX at `at`, or -1 if there is none. */
+static long utf16_unit(const char *at)
+{
+    char digits[5] = "";
+    if (at[0] == '\\' && at[1] == 'u')
+        memcpy(digits, at + 2, strnlen(at + 2, 4));
+    return strspn(digits, DIGITS "abcdefABCDEF") == 4 ? strtol(digits, NULL, 16) : -1;
+}
+
+static bool read_escape(reader_t *reader, char **out)
+{
+    static const char letters[] = "\"\\/bfnrt", meanings[] = "\"\\/\b\f\n\r\t";
+    const char *letter = memchr(letters, reader->at[1], sizeof letters - 1);
+    if (letter) {
+        *(*out)++ = meanings[letter - letters];
+        reader->at += 2;
+        return true;
     }
-    scan->at++;
-}
-
-static void pass_number(scan_t *scan)
-{
-    const char *whole = scan->at + (*scan->at == '-');
-    size_t digits = strspn(whole, DIGITS);
-    if (digits == 0 || (digits > 1 && *whole == '0') || (whole[digits] == '.' && !strspn(whole + digits + 1, DIGITS)))
-        scan->problem = "not valid JSON: a malformed number";
-    else
-        scan->at += strspn(scan->at, DIGITS "+-.eE");
-}
-
-static const char *punctuation_problem(const char *at)
-{
-    if (*at == '#' || *at == '/')
-        return "not valid JSON: it allows no comments, and no text outside quotes";
-    if (*at == ',') {
-        char next = at[1 + strspn(at + 1, " \t\r\n")];
-        if (next == '}' || next == ']')
-            return "not valid JSON: a comma after the last item";
+    long code = utf16_unit(reader->at);
+    if (code < 0)
+        return refuse(reader, "not valid JSON: a backslash in a string must be doubled");
+    if (code == 0)
+        return refuse(reader, "a string cannot hold a NUL");
+    if (code >= 0xD800 && code <= 0xDFFF) {
+        long low = utf16_unit(reader->at + 6);
+        if (code >= 0xDC00 || low < 0xDC00 || low > 0xDFFF)
+            return refuse(reader, "not valid JSON: half of a surrogate pair");
+        code = 0x10000 + ((code - 0xD800) << 10) + (low - 0xDC00);
+        reader->at += 6;
     }
-    return *at ? NULL : not_json;
+    reader->at += 6;
+    *out += utf8_encode((uint32_t)code, *out);
+    return true;
 }
 
-/* Goes past the next number and returns its start, or NULL if there is none. */
-static const char *next_number(scan_t *scan)
+static bool read_string(reader_t *reader, const char **string)
 {
-    while (scan->at < scan->end && !scan->problem) {
-        const char *start = scan->at;
-        if (*start == '"') {
-            pass_string(scan);
-        } else if (*start == '-' || (*start >= '0' && *start <= '9')) {
-            pass_number(scan);
-            return start;
-        } else if (!(scan->problem = punctuation_problem(start))) {
-            scan->depth += (*start == '{' || *start == '[') - (*start == '}' || *start == ']');
-            if (scan->depth > REQUEST_MAX_DEPTH)
-                scan->problem = too_deep;
-            scan->at++;
+    if (!take(reader, "\""))
+        return refuse_next_byte(reader);
+    char *out = reader->decoded + (reader->at - reader->text);
+    *string = out;
+    while (*reader->at != '"') {
+        if (*reader->at == '\n' || reader->at == reader->end)
+            return refuse(reader, "not valid JSON: a string lacks its closing quote");
+        if (!*reader->at)
+            return refuse(reader, not_json);
+        if (*reader->at != '\\')
+            *out++ = *reader->at++;
+        else if (!read_escape(reader, &out))
+            return false;
+    }
+    reader->at++;
+    *out = '\0';
+    return true;
+}
+
+/* Moves past the digits at *at, and says whether there were any. */
+static bool skip_digits(const char **at)
+{
+    size_t count = strspn(*at, DIGITS);
+    *at += count;
+    return count > 0;
+}
+
+static bool read_number(reader_t *reader, const char **spelling)
+{
+    const char *whole = reader->at + (*reader->at == '-'), *end = whole;
+    bool valid = skip_digits(&end) && (*whole != '0' || end == whole + 1);
+    if (valid && *end == '.') {
+        end++;
+        valid = skip_digits(&end);
+    }
+    if (valid && (*end == 'e' || *end == 'E')) {
+        end += end[1] == '+' || end[1] == '-' ? 2 : 1;
+        valid = skip_digits(&end);
+    }
+    if (!valid)
+        return refuse(reader, "not valid JSON: a malformed number");
+    char *out = reader->decoded + (reader->at - reader->text);
+    *(char *)mempcpy(out, reader->at, (size_t)(end - reader->at)) = '\0';
+    *spelling = out;
+    reader->at = end;
+    return true;
+}
+
+/* Reads all of a simple value, or the opening bracket of an array or an object. */
+static bool read_token(reader_t *reader, json_type_t *type, const char **text)
+{
+    static const struct {
+        const char *token;
+        json_type_t type;
+    } fixed[] = {
+        {"{", JSON_OBJECT}, {"[", JSON_ARRAY}, {"null", JSON_NULL}, {"true", JSON_BOOLEAN}, {"false", JSON_BOOLEAN}};
+    for (size_t i = 0; i < sizeof fixed / sizeof *fixed; i++) {
+        if (take(reader, fixed[i].token)) {
+            *type = fixed[i].type;
+            *text = *type == JSON_BOOLEAN ? fixed[i].token : NULL;
+            return true;
         }
     }
-    return NULL;
+    char first = peek(reader);
+    *type = first == '-' || (first >= '0' && first <= '9') ? JSON_NUMBER : JSON_STRING;
+    return *type == JSON_NUMBER ? read_number(reader, text) : read_string(reader, text);
 }
 
-/* Visits a tree in the order of its text. */
-typedef struct {
-    cJSON *parents[REQUEST_MAX_DEPTH];
-    size_t depth;
-} walk_t;
-
-static cJSON *next_node(walk_t *walk, cJSON *node)
+/* Adds the next value to `parent`, with its key if that is an object. */
+static bool read_value(reader_t *reader, json_t *parent, int depth) /* NOLINT(misc-no-recursion) */
 {
-    if (node->child && walk->depth < REQUEST_MAX_DEPTH) {
-        walk->parents[walk->depth++] = node;
-        return node->child;
-    }
-    while (!node->next && walk->depth)
-        node = walk->parents[--walk->depth];
-    return node->next;
-}
-
-/* A double would round a large id, or a password of digits. */
-static bool keep_spellings(cJSON *json, scan_t scan)
-{
-    walk_t walk = {0};
-    for (cJSON *node = json; node; node = next_node(&walk, node)) {
-        const char *start = cJSON_IsNumber(node) ? next_number(&scan) : NULL;
-        if (!start)
-            continue;
-        size_t size = (size_t)(scan.at - start);
-        node->valuestring = cJSON_malloc(size + 1);
-        if (!node->valuestring)
+    const char *key = NULL, *text = NULL;
+    if (parent && parent->type == JSON_OBJECT) {
+        if (!read_string(reader, &key))
             return false;
-        *(char *)mempcpy(node->valuestring, start, size) = '\0';
-        node->type = cJSON_Raw;
+        if (!take(reader, ":"))
+            return refuse_next_byte(reader);
+    }
+    json_type_t type;
+    if (!read_token(reader, &type, &text))
+        return false;
+    json_t *value = json_add(parent, key, type, text);
+    if (!value)
+        return refuse(reader, no_memory);
+    if (!parent)
+        reader->root = value;
+    if (type != JSON_OBJECT && type != JSON_ARRAY)
+        return true;
+    if (depth == JSON_MAX_DEPTH)
+        return refuse(reader, too_deep);
+
+    const char *closer = type == JSON_OBJECT ? "}" : "]";
+    while (!take(reader, closer)) {
+        const char *comma = reader->at;
+        if (value->first && !take(reader, ","))
+            return refuse_next_byte(reader);
+        if (peek(reader) == *closer) {
+            reader->at = comma;
+            return refuse(reader, "not valid JSON: a comma after the last item");
+        }
+        if (!read_value(reader, value, depth + 1))
+            return false;
     }
     return true;
 }
@@ -147,60 +208,51 @@ pool_status_t json_fail_at(const char *text, const char *at, const char *problem
     return fail(POOL_CONFIG, "line %zu, near column %zu: %s", line, column, problem);
 }
 
-pool_status_t json_read(const char *text, size_t size, cJSON **json)
+pool_status_t json_read(const char *text, size_t size, json_t **json)
 {
     *json = NULL;
-    const scan_t whole = {.at = text, .end = text + size};
-    scan_t scan = whole;
-    while (next_number(&scan))
-        continue;
-    if (scan.problem == too_deep) {
-        json_fail_at(text, scan.at, too_deep);
-        return POOL_OVERLOADED;
-    }
-
-    const char *stop = text;
-    pthread_mutex_lock(&parser_lock);
-    errno = 0;
-    cJSON *parsed = cJSON_ParseWithLengthOpts(text, size + 1, &stop, true);
-    bool no_memory = errno == ENOMEM;
-    pthread_mutex_unlock(&parser_lock);
-
-    if (!parsed && no_memory)
+    reader_t reader = {.text = text, .at = text, .end = text + size, .decoded = malloc(size + 1)};
+    if (!reader.decoded)
         return fail_no_memory();
-    /* Of two faults, the one on the earlier line is the cause. */
-    if (!parsed && (!scan.problem || (stop < scan.at && memchr(stop, '\n', (size_t)(scan.at - stop)))))
-        return json_fail_at(text, stop, not_json);
-    if (scan.problem || !keep_spellings(parsed, whole)) {
-        json_free(parsed);
-        return scan.problem ? json_fail_at(text, scan.at, scan.problem) : fail_no_memory();
+    if (strncmp(text, "\xEF\xBB\xBF", 3) == 0)
+        reader.at += 3;
+    if (read_value(&reader, NULL, 0) && (peek(&reader) || reader.at != reader.end))
+        refuse_next_byte(&reader);
+    explicit_bzero(reader.decoded, size);
+    free(reader.decoded);
+
+    if (!reader.problem) {
+        *json = reader.root;
+        return POOL_OK;
     }
-    *json = parsed;
-    return POOL_OK;
+    json_free(reader.root);
+    if (reader.problem == no_memory)
+        return fail_no_memory();
+    json_fail_at(text, reader.at, reader.problem);
+    return reader.problem == too_deep ? POOL_OVERLOADED : POOL_CONFIG;
 }
 
-void json_free(cJSON *json)
+/* strtod() would expect a comma in some of the program's locales. The C locale is built in, so making it cannot fail.
+ */
+static double number_value(const char *spelling)
 {
-    walk_t walk = {0};
-    for (cJSON *node = json; node; node = next_node(&walk, node))
-        if (node->valuestring)
-            explicit_bzero(node->valuestring, strlen(node->valuestring));
-    cJSON_Delete(json);
+    locale_t c_locale = newlocale(LC_ALL_MASK, "C", (locale_t)0);
+    double value = strtod_l(spelling, NULL, c_locale);
+    freelocale(c_locale);
+    return value;
 }
 
-const char *json_scalar(const cJSON *value, char digits[JSON_DIGITS_SIZE])
+const char *json_scalar(const json_t *value, char digits[JSON_DIGITS_SIZE])
 {
-    if (cJSON_IsBool(value))
-        return cJSON_IsTrue(value) ? "true" : "false";
-    if (!cJSON_IsRaw(value))
-        return value->valuestring;
-    /* 30.000 is thirty to some people and thirty thousand to others, so it stays as it is, to be refused. */
-    const char *point = strchr(value->valuestring, '.');
+    if (value->type != JSON_NUMBER)
+        return value->text;
+    /* 30.000 is thirty to some people and thirty thousand to others. It stays as it is, so that it is refused. */
+    const char *point = strchr(value->text, '.');
     bool ambiguous = point && strspn(point + 1, DIGITS) == 3;
-    double number = value->valuedouble;
+    double number = number_value(value->text);
     if (!ambiguous && number >= 0 && number < 0x1p53 && number == (double)(int64_t)number) {
         snprintf(digits, JSON_DIGITS_SIZE, "%" PRId64, (int64_t)number);
         return digits;
     }
-    return value->valuestring;
+    return value->text;
 }

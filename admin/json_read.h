@@ -1,17 +1,13 @@
-/* Parses JSON with cJSON, but refuses what cJSON would silently change. */
+/* Parses JSON in one pass, with messages for people who write it by hand. */
 #ifndef LIBPOOL_JSON_READ_H
 #define LIBPOOL_JSON_READ_H
 
+#include "json.h"
 #include "pool.h"
 
-#include <cJSON.h>
-
-/* `text` has a NUL after its `size` bytes. Numbers come back as cJSON_Raw, with their spelling in `valuestring`
- * beside `valuedouble`. Bad syntax gives POOL_CONFIG, and nesting past REQUEST_MAX_DEPTH POOL_OVERLOADED; the
- * message starts with the line, and never quotes `text`. */
-pool_status_t json_read(const char *text, size_t size, cJSON **json);
-/* Wipes the strings, which may be passwords, and frees it. */
-void json_free(cJSON *json);
+/* `text` has a NUL after its `size` bytes. Bad syntax gives POOL_CONFIG, and nesting past JSON_MAX_DEPTH gives
+ * POOL_OVERLOADED. The message starts with the line, and never quotes `text`. json_free() the result. */
+pool_status_t json_read(const char *text, size_t size, json_t **json);
 
 /* Fails with POOL_CONFIG, and the line and column of `at`. */
 pool_status_t json_fail_at(const char *text, const char *at, const char *problem);
@@ -19,6 +15,6 @@ pool_status_t json_fail_at(const char *text, const char *at, const char *problem
 enum { JSON_DIGITS_SIZE = 24 };
 
 /* A string, number or boolean as text to be parsed, else NULL. 20.0 and 2e1 give "20", in `digits`. */
-const char *json_scalar(const cJSON *value, char digits[JSON_DIGITS_SIZE]);
+const char *json_scalar(const json_t *value, char digits[JSON_DIGITS_SIZE]);
 
 #endif

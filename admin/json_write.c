@@ -1,66 +1,66 @@
-/* Builds replies with cJSON: exact numbers, valid UTF-8, and one check for memory at the end. */
+/* Builds replies: exact numbers, valid UTF-8, and one check for memory at the end. */
 #include "json_write.h"
 
 #include "base/clock.h"
-#include "sql_redact.h"
+#include "utf8.h"
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
 
-static json_out_t attach(json_out_t parent, const char *key, cJSON *item)
+static json_out_t put(json_out_t parent, const char *key, json_type_t type, const char *text)
 {
-    if (key ? cJSON_AddItemToObjectCS(parent.node, key, item) : cJSON_AddItemToArray(parent.node, item))
-        return (json_out_t){item, parent.incomplete};
-    cJSON_Delete(item);
-    *parent.incomplete = true;
-    return (json_out_t){NULL, parent.incomplete};
+    json_t *value = parent.node ? json_add(parent.node, key, type, text) : NULL;
+    *parent.incomplete |= !value;
+    return (json_out_t){value, parent.incomplete};
 }
 
-void put_item(json_out_t parent, const char *key, cJSON *item)
+void put_copy(json_out_t parent, const char *key, const json_t *value) /* NOLINT(misc-no-recursion) */
 {
-    attach(parent, key, item);
+    json_out_t copy = put(parent, key, value->type, value->text);
+    FOR_EACH_ITEM (item, value)
+        put_copy(copy, item->key, item);
 }
 
 json_out_t put_object(json_out_t parent, const char *key)
 {
-    return attach(parent, key, cJSON_CreateObject());
+    return put(parent, key, JSON_OBJECT, NULL);
 }
 
 json_out_t put_array(json_out_t parent, const char *key)
 {
-    return attach(parent, key, cJSON_CreateArray());
+    return put(parent, key, JSON_ARRAY, NULL);
 }
 
 void put_text(json_out_t parent, const char *key, const char *text)
 {
-    attach(parent, key, text ? cJSON_CreateString(text) : cJSON_CreateNull());
+    put(parent, key, text ? JSON_STRING : JSON_NULL, text);
 }
 
 void put_boolean(json_out_t parent, const char *key, bool value)
 {
-    attach(parent, key, cJSON_CreateBool(value));
+    put(parent, key, JSON_BOOLEAN, value ? "true" : "false");
 }
-
-/* Numbers go in as text, since cJSON prints only 15 digits of most. */
 
 void put_count(json_out_t parent, const char *key, uint64_t count)
 {
     char digits[DECIMAL_SIZE];
     snprintf(digits, sizeof digits, "%" PRIu64, count);
-    attach(parent, key, cJSON_CreateRaw(digits));
+    put(parent, key, JSON_NUMBER, digits);
 }
 
 void put_integer(json_out_t parent, const char *key, int64_t value)
 {
     char digits[DECIMAL_SIZE];
     snprintf(digits, sizeof digits, "%" PRId64, value);
-    attach(parent, key, cJSON_CreateRaw(digits));
+    put(parent, key, JSON_NUMBER, digits);
 }
 
 void put_milliseconds(json_out_t parent, const char *key, int64_t nanoseconds)
 {
     char digits[DECIMAL_SIZE];
-    attach(parent, key, cJSON_CreateRaw(decimal(digits, nanoseconds / MICROSECOND, MILLISECOND / MICROSECOND)));
+    put(parent, key, JSON_NUMBER, decimal(digits, nanoseconds / MICROSECOND, MILLISECOND / MICROSECOND));
 }
 
 static int days_in_month(int year, int month)
@@ -69,7 +69,8 @@ static int days_in_month(int year, int month)
     return days[month] + (month == 1 && year % 4 == 0 && (year % 100 != 0 || year % 400 == 0));
 }
 
-/* Not gmtime_r(): it takes a lock that fork() would leave held in the child. */
+/* The date is worked out here because glibc's gmtime_r() takes the time zone lock. If the program forked at that
+ * moment, its child would hang in its first localtime(). */
 void put_time(json_out_t parent, const char *key, int64_t nanoseconds_since_epoch)
 {
     enum { MS_A_DAY = 24 * 60 * 60 * 1000 };
@@ -86,12 +87,66 @@ void put_time(json_out_t parent, const char *key, int64_t nanoseconds_since_epoc
     put_text(parent, key, text);
 }
 
-char *json_print(const cJSON *json)
+typedef struct {
+    char *bytes; /* NULL while the text is only measured */
+    size_t size;
+} printer_t;
+
+static void print(printer_t *printer, const char *text)
 {
-    char *printed = cJSON_PrintUnformatted(json);
-    /* Stray bytes can only be inside strings, where a backslash is doubled. */
-    char *line = printed ? utf8_repair(printed, "\\\\") : NULL;
-    cJSON_free(printed);
+    for (; *text; text++, printer->size++)
+        if (printer->bytes)
+            printer->bytes[printer->size] = *text;
+}
+
+static void print_string(printer_t *printer, const char *text)
+{
+    static const char special[] = "\"\\\b\f\n\r\t", letters[] = "\"\\bfnrt";
+    print(printer, "\"");
+    for (; *text; text++) {
+        char spelt[sizeof "\\u0000"] = {*text};
+        const char *found = strchr(special, *text);
+        if (found)
+            snprintf(spelt, sizeof spelt, "\\%c", letters[found - special]);
+        else if ((unsigned char)*text < ' ')
+            snprintf(spelt, sizeof spelt, "\\u%04x", (unsigned char)*text);
+        print(printer, spelt);
+    }
+    print(printer, "\"");
+}
+
+static void print_value(printer_t *printer, const json_t *value) /* NOLINT(misc-no-recursion) */
+{
+    bool object = value->type == JSON_OBJECT;
+    if (value->type == JSON_STRING) {
+        print_string(printer, value->text);
+    } else if (object || value->type == JSON_ARRAY) {
+        print(printer, object ? "{" : "[");
+        FOR_EACH_ITEM (item, value) {
+            if (object) {
+                print_string(printer, item->key);
+                print(printer, ":");
+            }
+            print_value(printer, item);
+            print(printer, item->next ? "," : "");
+        }
+        print(printer, object ? "}" : "]");
+    } else {
+        print(printer, value->text ? value->text : "null");
+    }
+}
+
+char *json_print(const json_t *json)
+{
+    printer_t measured = {0};
+    print_value(&measured, json);
+    printer_t printer = {.bytes = calloc(measured.size + 1, 1)};
+    if (!printer.bytes)
+        return NULL;
+    print_value(&printer, json);
+    /* Bytes that are not UTF-8 can only be inside strings, where a backslash is doubled. */
+    char *line = utf8_repair(printer.bytes, "\\\\");
+    free(printer.bytes);
     return line;
 }
 

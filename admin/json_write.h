@@ -1,19 +1,20 @@
-/* Builds replies with cJSON: exact numbers, valid UTF-8, and one check for memory at the end. */
+/* Builds replies: exact numbers, valid UTF-8, and one check for memory at the end. */
 #ifndef LIBPOOL_JSON_WRITE_H
 #define LIBPOOL_JSON_WRITE_H
 
-#include <cJSON.h>
+#include "json.h"
+
 #include <stdbool.h>
 #include <stdint.h>
 
 /* An object or array being filled. Whatever cannot be added sets `*incomplete`. */
 typedef struct {
-    cJSON *node;
+    json_t *node;
     bool *incomplete;
 } json_out_t;
 
-/* `key` lasts as long as the document, and is NULL in an array. */
-void put_item(json_out_t parent, const char *key, cJSON *item); /* takes `item`, which may be NULL */
+/* `key` is copied, and is NULL in an array. */
+void put_copy(json_out_t parent, const char *key, const json_t *value);
 json_out_t put_object(json_out_t parent, const char *key);
 json_out_t put_array(json_out_t parent, const char *key);
 void put_text(json_out_t parent, const char *key, const char *text); /* NULL gives null */
@@ -24,7 +25,7 @@ void put_milliseconds(json_out_t parent, const char *key, int64_t nanoseconds);
 void put_time(json_out_t parent, const char *key, int64_t nanoseconds_since_epoch);
 
 /* One line without its end. free() it; NULL if out of memory. */
-char *json_print(const cJSON *json);
+char *json_print(const json_t *json);
 
 enum { DECIMAL_SIZE = 32 };
 

@@ -6,6 +6,7 @@ libpool_la_SOURCES += \
 	admin/framing.c admin/framing.h \
 	admin/handlers.h \
 	admin/inspect.c \
+	admin/json.c admin/json.h \
 	admin/json_options.c admin/json_options.h \
 	admin/json_read.c admin/json_read.h \
 	admin/json_write.c admin/json_write.h \
@@ -15,7 +16,8 @@ libpool_la_SOURCES += \
 	admin/socket_dir.c admin/socket_dir.h \
 	admin/socket_file.c admin/socket_file.h \
 	admin/sql_redact.c admin/sql_redact.h \
-	admin/steering.c
+	admin/steering.c \
+	admin/utf8.c admin/utf8.h
 
 dist_man_MANS += man/pool-admin.7
 EXTRA_DIST += examples/alerts.yml

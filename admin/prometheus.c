@@ -1,7 +1,7 @@
 /* Metrics in Prometheus's text format, under HikariCP's names. */
 #include "base/clock.h"
 #include "handlers.h"
-#include "sql_redact.h"
+#include "utf8.h"
 
 #include <inttypes.h>
 #include <stdarg.h>

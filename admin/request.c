@@ -7,23 +7,23 @@
 #include <string.h>
 #include <unistd.h>
 
-static json_out_t begin_reply(bool ok, const cJSON *id, bool *incomplete)
+static json_out_t begin_reply(bool ok, const json_t *id, bool *incomplete)
 {
-    json_out_t reply = {cJSON_CreateObject(), incomplete};
+    json_out_t reply = {json_add(NULL, NULL, JSON_OBJECT, NULL), incomplete};
     put_boolean(reply, "ok", ok);
     if (id)
-        put_item(reply, "id", cJSON_Duplicate(id, true));
+        put_copy(reply, "id", id);
     return reply;
 }
 
 static char *end_reply(json_out_t reply)
 {
     char *line = *reply.incomplete ? NULL : json_print(reply.node);
-    cJSON_Delete(reply.node);
+    json_free(reply.node);
     return line;
 }
 
-static char *refusal(const cJSON *id, const char *code, const char *message)
+static char *refusal(const json_t *id, const char *code, const char *message)
 {
     bool incomplete = false;
     json_out_t reply = begin_reply(false, id, &incomplete);
@@ -52,9 +52,9 @@ char *reply_to_bad_frame(frame_t frame)
     }
 }
 
-static char *answer(const cJSON *request, actor_t *actor)
+static char *answer(const json_t *request, actor_t *actor)
 {
-    const cJSON *id = request_member(request, "id");
+    const json_t *id = request_member(request, "id");
     bool incomplete = false;
     json_out_t reply = begin_reply(true, id, &incomplete);
     invocation_t invocation = {.result = put_object(reply, "result")};
@@ -64,7 +64,7 @@ static char *answer(const cJSON *request, actor_t *actor)
     control_act_as(NULL);
 
     if (status != POOL_OK) {
-        cJSON_Delete(reply.node);
+        json_free(reply.node);
         const char *code = status == POOL_CONFIG ? "bad_argument" : pool_status_name(status);
         return refusal(id, invocation.code ? invocation.code : code, pool_errmsg());
     }
@@ -75,13 +75,13 @@ static char *answer(const cJSON *request, actor_t *actor)
 
 char *reply_to_request(const char *text, size_t size, actor_t *actor)
 {
-    cJSON *request;
+    json_t *request;
     pool_status_t status = json_read(text, size, &request);
     if (status == POOL_OVERLOADED)
         return reply_to_bad_frame(FRAME_TOO_DEEP);
     if (status != POOL_OK)
         return status == POOL_CONFIG ? refusal(NULL, "bad_request", pool_errmsg()) : reply_with_failure(status);
-    char *line = cJSON_IsObject(request) ? answer(request, actor) : reply_to_bad_frame(FRAME_GARBAGE);
+    char *line = request->type == JSON_OBJECT ? answer(request, actor) : reply_to_bad_frame(FRAME_GARBAGE);
     json_free(request);
     return line;
 }

@@ -1,14 +1,6 @@
-/* Makes the program's own text fit to be shown. */
+/* Hides the part of a statement that may hold a password. */
 #ifndef LIBPOOL_SQL_REDACT_H
 #define LIBPOOL_SQL_REDACT_H
-
-#include <stddef.h>
-
-/* How many bytes at the start of `text` are UTF-8. */
-size_t utf8_span(const char *text);
-/* A copy in which each byte that is not UTF-8 is `backslash`, x and two hexadecimal digits, so that names
- * which differ stay different. free() it; NULL if out of memory. */
-char *utf8_repair(const char *text, const char *backslash);
 
 /* A copy of `sql` that ends with *** where a password could start. free() it; NULL if out of memory. */
 char *sql_without_passwords(const char *sql);

@@ -28,7 +28,7 @@ pool_status_t command_resize(invocation_t *invocation)
     return status == POOL_OK ? report_changes(invocation, &both) : status;
 }
 
-static pool_status_t read_again(const char *path, cJSON **object)
+static pool_status_t read_again(const char *path, json_t **object)
 {
     struct stat file;
     if (!path)
@@ -42,7 +42,7 @@ static pool_status_t read_again(const char *path, cJSON **object)
 pool_status_t command_reload(invocation_t *invocation)
 {
     const char *path = control_source(invocation->pool);
-    cJSON *object = NULL;
+    json_t *object = NULL;
     pool_status_t status = read_again(path, &object);
     if (status != POOL_OK) {
         invocation->code = pool_status_name(status);

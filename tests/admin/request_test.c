@@ -1,7 +1,7 @@
 /* What all commands share: syntax, ids, choosing a pool, and checking arguments. */
+#include "faults/inject.h"
 #include "helpers.h"
 
-#include <errno.h>
 #include <stdlib.h>
 
 ADMIN_SUITE(request);
@@ -135,32 +135,26 @@ Test(request, damaged_requests_all_get_a_valid_reply)
     }
 }
 
-static int allocations_left;
-
-static void *fail_once(size_t size)
-{
-    if (allocations_left-- != 0)
-        return malloc(size);
-    errno = ENOMEM;
-    return NULL;
-}
-
 Test(request, no_failed_allocation_gives_part_of_a_reply)
 {
     shop("shop");
+    inject_install("sqlite");
     const char *requests[] = {json("{'command':'help','id':[1]}"), json("{'command':'config'}"),
                               json("{'command':'resize','minimum_idle':2}"), json("{'command':'prometheus'}")};
     for (size_t i = 0; i < sizeof requests / sizeof *requests; i++) {
         const char *whole = execute(requests[i]);
-        for (int step = 0; step == 0 || allocations_left < 0; step++) {
-            allocations_left = step;
-            cJSON_InitHooks(&(cJSON_Hooks){fail_once, free});
+        int refusals = 0;
+        for (int step = 0; step == 0 || inject_has_struck(); step++) {
+            inject_start(step, 0);
             const char *reply = execute(requests[i]);
-            cJSON_InitHooks(NULL);
-            if (allocations_left < 0)
+            inject_stop();
+            /* The pool can do without some allocations, such as an event's. */
+            if (strcmp(reply, whole) != 0) {
+                cr_assert(inject_has_struck(), "%s", reply);
                 assert_error(reply, "nomem", "memory");
-            else
-                cr_assert(step > 5 && strcmp(reply, whole) == 0, "%s", reply);
+                refusals++;
+            }
         }
+        cr_assert_gt(refusals, 5);
     }
 }

@@ -2,6 +2,7 @@
 #include "helpers.h"
 #include "json_write.h"
 #include "sql_redact.h"
+#include "utf8.h"
 
 #include <stdlib.h>
 #include <time.h>
@@ -61,7 +62,7 @@ Test(text, sql_with_no_password_is_whole)
 Test(text, numbers_are_exact)
 {
     bool incomplete = false;
-    json_out_t list = {cJSON_CreateArray(), &incomplete};
+    json_out_t list = {json_add(NULL, NULL, JSON_ARRAY, NULL), &incomplete};
     put_count(list, NULL, UINT64_MAX);
     put_count(list, NULL, 9007199254740993);
     put_count(list, NULL, 1000000000000000);
@@ -73,18 +74,18 @@ Test(text, numbers_are_exact)
     assert_made(json_print(list.node), "[18446744073709551615,9007199254740993,1000000000000000,"
                                        "-9223372036854775808,0,0.025,1.5,9223372036854.775]");
     cr_assert_not(incomplete);
-    cJSON_Delete(list.node);
+    json_free(list.node);
 }
 
 Test(text, times_agree_with_the_c_library)
 {
     for (time_t second = 0; second < 4200000000; second += 86400 * 29 + 3671) {
         bool incomplete = false;
-        json_out_t list = {cJSON_CreateArray(), &incomplete};
+        json_out_t list = {json_add(NULL, NULL, JSON_ARRAY, NULL), &incomplete};
         put_time(list, NULL, second * 1000000000 + 7999999);
         char expected[40];
         strftime(expected, sizeof expected, "[\"%FT%T.007Z\"]", gmtime(&second));
         assert_made(json_print(list.node), expected);
-        cJSON_Delete(list.node);
+        json_free(list.node);
     }
 }

@@ -1,0 +1,63 @@
+/* UTF-8, by hand: mbrtowc() and wcrtomb() would follow the program's locale. */
+#include "utf8.h"
+
+#include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* The size of the first character, or 0 at the end of the text or at bytes that are not UTF-8. */
+static size_t character_size(const unsigned char *bytes)
+{
+    static const uint32_t least[] = {[2] = 0x80, [3] = 0x800, [4] = 0x10000};
+    if (*bytes < 0x80)
+        return *bytes != 0;
+    if (*bytes < 0xC0 || *bytes > 0xF4)
+        return 0;
+    size_t size = *bytes >= 0xF0 ? 4 : *bytes >= 0xE0 ? 3 : 2;
+    uint32_t code = *bytes & (0x7Fu >> size);
+    for (size_t i = 1; i < size; i++) {
+        if ((bytes[i] & 0xC0) != 0x80)
+            return 0;
+        code = code << 6 | (bytes[i] & 0x3Fu);
+    }
+    bool surrogate = code >= 0xD800 && code <= 0xDFFF;
+    return code >= least[size] && code <= 0x10FFFF && !surrogate ? size : 0;
+}
+
+size_t utf8_span(const char *text)
+{
+    size_t span = 0;
+    for (size_t size; (size = character_size((const unsigned char *)text + span));)
+        span += size;
+    return span;
+}
+
+char *utf8_repair(const char *text, const char *backslash)
+{
+    size_t size = strlen(text) + 1;
+    for (const char *fault = text; *(fault += utf8_span(fault)); fault++)
+        size += strlen(backslash) + 2;
+    char *copy = malloc(size);
+    if (!copy)
+        return NULL;
+    for (char *end = copy;; text++) {
+        size_t span = utf8_span(text);
+        end = mempcpy(end, text, span);
+        text += span;
+        *end = '\0';
+        if (!*text)
+            return copy;
+        end += sprintf(end, "%sx%02X", backslash, (unsigned char)*text);
+    }
+}
+
+size_t utf8_encode(uint32_t code, char *out)
+{
+    static const uint32_t lead[] = {[2] = 0xC0, [3] = 0xE0, [4] = 0xF0};
+    size_t size = code < 0x80 ? 1 : code < 0x800 ? 2 : code < 0x10000 ? 3 : 4;
+    for (size_t i = size - 1; i > 0; i--, code >>= 6)
+        out[i] = (char)(0x80 | (code & 0x3F));
+    *out = (char)(lead[size] | code);
+    return size;
+}
