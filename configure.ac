@@ -9,11 +9,17 @@ AM_SILENT_RULES([yes])
 AC_PROG_CC
 AC_PROG_CXX
 AC_PROG_LN_S
+
+# On 32-bit systems, stat() and open() otherwise fail on a file past 2 GiB. There is no config.h, so the definition
+# reaches every source through DEFS. The installed headers have no off_t, so programs need not agree.
+AC_SYS_LARGEFILE
+
 AM_PROG_AR
 LT_INIT([disable-static dlopen])
 PKG_PROG_PKG_CONFIG
 
 AC_SEARCH_LIBS([dlopen], [dl])
+# For poolctl. The library itself must not use it: see admin/json.h.
 PKG_CHECK_MODULES([CJSON], [libcjson >= 1.7.13])
 
 # POOL_OPTIONAL(name, VARIABLE, pkg-config module, what it is for)
