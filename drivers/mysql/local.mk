@@ -11,7 +11,7 @@ drivers_mysql_la_SOURCES = \
 	drivers/mysql/scan.c drivers/mysql/scan.h \
 	drivers/mysql/script.c \
 	drivers/mysql/session.c drivers/mysql/session.h \
-	drivers/mysql/statement.c
+	drivers/mysql/execute.c
 include drivers/mysql/link.mk
 drivers_mysql_la_CPPFLAGS = $(driver_cppflags) $(MYSQL_CFLAGS)
 drivers_mysql_la_CFLAGS = $(driver_cflags)

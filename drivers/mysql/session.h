@@ -15,7 +15,7 @@ typedef struct {
     bool unpreparable;
     unsigned char *types; /* of each argument when it last was not NULL */
     char sql[];
-} statement_t;
+} cached_statement_t;
 
 struct libpool_result {
     pool_session_t *session;
@@ -34,11 +34,11 @@ struct libpool_session {
     bool unsettled;         /* a cancel came while a stream was open */
 
     reply_t reply;
-    statement_t *running;  /* whose reply is being read */
-    pool_result_t *stream; /* that reads it, between calls */
-    pool_result_t *spare;  /* saves a result's allocations */
-    buffer_t arguments;    /* of MYSQL_BIND */
-    char *cached_database; /* current when an exposed session's cache was last used */
+    cached_statement_t *running; /* whose reply is being read */
+    pool_result_t *stream;       /* that reads it, between calls */
+    pool_result_t *spare;        /* saves a result's allocations */
+    buffer_t arguments;          /* of MYSQL_BIND */
+    char *cached_database;       /* current when an exposed session's cache was last used */
     size_t cache_size;
     cache_t cache;
 
@@ -89,7 +89,7 @@ pool_status_t session_begin(pool_session_t *session, bool read_only, pool_error_
 pool_status_t session_commit(pool_session_t *session, pool_error_t *error);
 pool_status_t session_rollback(pool_session_t *session, pool_error_t *error);
 
-/* statement.c */
+/* execute.c */
 pool_status_t session_execute(pool_session_t *session, const pool_statement_t *request, pool_outcome_t *outcome,
                               pool_error_t *error);
 void statement_drop(cache_item_t *item);

@@ -8,7 +8,7 @@
 enum { NOT_PREPARABLE = 1295, TOO_MANY_PREPARED = 1461, PREPARE_AGAIN = 1615 };
 
 /* Also where the library fails to tell the server: the next call finds the connection dead. */
-static void unprepare(statement_t *statement)
+static void unprepare(cached_statement_t *statement)
 {
     if (statement->prepared)
         mysql_stmt_close(statement->prepared);
@@ -19,13 +19,13 @@ static void unprepare(statement_t *statement)
 
 void statement_drop(cache_item_t *item)
 {
-    unprepare((statement_t *)item);
+    unprepare((cached_statement_t *)item);
     free(item);
 }
 
 void statement_retire(pool_session_t *session, bool keep)
 {
-    statement_t *statement = session->running;
+    cached_statement_t *statement = session->running;
     session->running = NULL;
     session->reply.prepared = NULL;
     /* MySQL settles a user variable's type when it prepares. */
@@ -49,15 +49,15 @@ static void follow_native_database(pool_session_t *session)
     session->cached_database = strdup(current);
 }
 
-static statement_t *find_statement(pool_session_t *session, const char *sql)
+static cached_statement_t *find_statement(pool_session_t *session, const char *sql)
 {
-    statement_t *statement = (statement_t *)cache_take(&session->cache, sql);
+    cached_statement_t *statement = (cached_statement_t *)cache_take(&session->cache, sql);
     if (statement)
         return statement;
     size_t size = strlen(sql) + 1;
     statement = malloc(sizeof *statement + size);
     if (statement) {
-        *statement = (statement_t){.scan = scan_all(session_scanner(session, sql))};
+        *statement = (cached_statement_t){.scan = scan_all(session_scanner(session, sql))};
         cache_item_init(&statement->item, memcpy(statement->sql, sql, size));
     }
     return statement;
@@ -72,7 +72,7 @@ static pool_status_t check_count(size_t placeholders, pool_args_t args, pool_err
 }
 
 /* Leaves the statement unprepared, without an error, if the server will take it only as text. */
-static pool_status_t prepare(pool_session_t *session, statement_t *statement, pool_error_t *error)
+static pool_status_t prepare(pool_session_t *session, cached_statement_t *statement, pool_error_t *error)
 {
     size_t size = strlen(statement->sql);
     pool_status_t status = session_check_size(session, 1 + size, error);
@@ -96,7 +96,7 @@ static pool_status_t prepare(pool_session_t *session, statement_t *statement, po
 }
 
 /* MySQL settles each placeholder's type at its first use, and converts later arguments to it. */
-static bool types_changed(const statement_t *statement, pool_args_t args)
+static bool types_changed(const cached_statement_t *statement, pool_args_t args)
 {
     if (!statement->types || args.count != statement->prepared->param_count)
         return false;
@@ -107,7 +107,7 @@ static bool types_changed(const statement_t *statement, pool_args_t args)
     return false;
 }
 
-static bool note_types(statement_t *statement, pool_args_t args)
+static bool note_types(cached_statement_t *statement, pool_args_t args)
 {
     if (!statement->types && !(statement->types = calloc(args.count, 1)))
         return false;
@@ -117,7 +117,7 @@ static bool note_types(statement_t *statement, pool_args_t args)
     return true;
 }
 
-static pool_status_t bind_arguments(pool_session_t *session, statement_t *statement, pool_args_t args,
+static pool_status_t bind_arguments(pool_session_t *session, cached_statement_t *statement, pool_args_t args,
                                     pool_error_t *error)
 {
     static const enum enum_field_types wire_types[] = {
@@ -146,7 +146,7 @@ static pool_status_t bind_arguments(pool_session_t *session, statement_t *statem
     return status;
 }
 
-static pool_status_t send_text(pool_session_t *session, const statement_t *statement, pool_args_t args,
+static pool_status_t send_text(pool_session_t *session, const cached_statement_t *statement, pool_args_t args,
                                pool_error_t *error)
 {
     pool_status_t status = check_count(statement->scan.placeholders, args, error);
@@ -162,7 +162,7 @@ static pool_status_t send_text(pool_session_t *session, const statement_t *state
     return status;
 }
 
-static pool_status_t send_statement(pool_session_t *session, statement_t *statement, pool_args_t args,
+static pool_status_t send_statement(pool_session_t *session, cached_statement_t *statement, pool_args_t args,
                                     pool_error_t *error)
 {
     if (statement->prepared && types_changed(statement, args))
@@ -194,7 +194,7 @@ static pool_status_t send_statement(pool_session_t *session, statement_t *statem
     }
 }
 
-static pool_status_t check_request(const statement_t *statement, pool_args_t args, pool_error_t *error)
+static pool_status_t check_request(const cached_statement_t *statement, pool_args_t args, pool_error_t *error)
 {
     if (statement->scan.statements == 0)
         return core->fail(error, POOL_MISUSE, NULL, 0, "the SQL has no statement in it");
@@ -214,7 +214,7 @@ pool_status_t session_execute(pool_session_t *session, const pool_statement_t *r
         follow_native_database(session);
     session->cache_size = request->cache_size;
     cache_trim(&session->cache, session->cache_size);
-    statement_t *statement = session->running = find_statement(session, request->sql);
+    cached_statement_t *statement = session->running = find_statement(session, request->sql);
     if (!statement)
         return out_of_memory(error);
     pool_status_t status = check_request(statement, request->args, error);
