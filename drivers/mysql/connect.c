@@ -223,8 +223,7 @@ pool_status_t session_reset(pool_session_t *session, pool_error_t *error)
     bool login_changed = result == CLIENT_RESET_SQL_FAILED && mysql_errno(session->mysql) == WRONG_VALUE_FOR_VARIABLE;
     pool_status_t status =
         result == CLIENT_RESET_DONE || login_changed ? POOL_OK : session_fail(session, NULL, 0, error);
-    cache_trim(&session->cache, 0);
-    session->has_temporary = false;
+    session_forget(session);
     if (status == POOL_OK && server->has_init_connect)
         status = cannot_restore("what init_connect did", error);
     if (status == POOL_OK)

@@ -80,6 +80,7 @@ static pool_status_t script(pool_session_t *session, const char *sql, pool_outco
 
 static pool_status_t recover(pool_session_t *session, pool_error_t *error)
 {
+    session_end_interrupt(session);
     return GUARDED(
         session_leave(session, session_enter(session, true) ? session_recover(session, error) : session_lost(error)));
 }
@@ -89,6 +90,13 @@ static pool_status_t next(pool_result_t *result, const pool_value_t **row, pool_
 {
     pool_session_t *session = result->session;
     return session->stream ? GUARDED(result_next(result, row, error)) : result_next(result, row, error);
+}
+
+static pool_status_t next_result(pool_result_t *result, int *columns, pool_error_t *error)
+{
+    pool_session_t *session = result->session;
+    return session->stream ? GUARDED(result_next_result(result, columns, error))
+                           : result_next_result(result, columns, error);
 }
 
 static pool_status_t finish(pool_result_t *result, pool_error_t *error)
@@ -107,42 +115,46 @@ static pool_status_t has_reached(pool_session_t *session, const char *text, bool
     return FRAMED(session_has_reached(session, text, reached, error));
 }
 
-static const pool_driver_t driver = {.size = sizeof driver,
-                                     .version = POOL_DRIVER_VERSION,
-                                     .name = "mysql",
-                                     .parameters = target_parameters,
-                                     .parameter_count = PARAMETER_COUNT,
-                                     .parameter_size = sizeof(pool_parameter_t),
-                                     .target_new = target_new,
-                                     .target_free = target_free,
-                                     .session_new = session_new,
-                                     .connect = session_connect,
-                                     .ready = ready,
-                                     .disconnect = session_disconnect,
-                                     .session_free = session_free_unless_guarded,
-                                     .describe = session_describe,
-                                     .native = session_native,
-                                     .state = session_state,
-                                     .alive = session_alive,
-                                     .ping = ping,
-                                     .check_writable = check_writable,
-                                     .reset = reset,
-                                     .begin = begin,
-                                     .commit = commit,
-                                     .rollback = rollback,
-                                     .execute = execute,
-                                     .script = script,
-                                     .next = next,
-                                     .column_name = result_column_name,
-                                     .finish = finish,
-                                     .cancel = session_cancel,
-                                     .recover = recover,
-                                     .cut = session_cut,
-                                     .abandon = session_abandon,
-                                     .cancel_all = session_cancel_all,
-                                     .position = position,
-                                     .has_reached = has_reached,
-                                     SQL_SLOTS};
+static const pool_driver_t driver = {
+    .size = sizeof driver,
+    .version = POOL_DRIVER_VERSION,
+    .name = "mysql",
+    .parameters = target_parameters,
+    .parameter_count = PARAMETER_COUNT,
+    .parameter_size = sizeof(pool_parameter_t),
+    .target_new = target_new,
+    .target_free = target_free,
+    .session_new = session_new,
+    .connect = session_connect,
+    .ready = ready,
+    .disconnect = session_disconnect,
+    .session_free = session_free_unless_guarded,
+    .describe = session_describe,
+    .native = session_native,
+    .state = session_state,
+    .alive = session_alive,
+    .ping = ping,
+    .check_writable = check_writable,
+    .reset = reset,
+    .begin = begin,
+    .commit = commit,
+    .rollback = rollback,
+    .execute = execute,
+    .script = script,
+    .next = next,
+    .column_name = result_column_name,
+    .finish = finish,
+    .cancel = session_cancel,
+    .recover = recover,
+    .cut = session_cut,
+    .abandon = session_abandon,
+    .cancel_all = session_cancel_all,
+    .position = position,
+    .has_reached = has_reached,
+    .interrupt = session_interrupt,
+    .set_mode = session_set_mode,
+    .next_result = next_result,
+};
 
 const pool_driver_t *pool_driver_init(const pool_host_t *host)
 {

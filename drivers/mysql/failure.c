@@ -30,6 +30,7 @@ enum {
     MYSQL_KILLED = 3169,
     MYSQL_LOCK_NOWAIT = 3572,
     MYSQL_CHECK_VIOLATED = 3819,
+    MYSQL_SCHEMA_READ_ONLY = 3989,
     MYSQL_IDLE_TOO_LONG = 4031,
 };
 
@@ -66,6 +67,8 @@ static pool_status_t status_on_mysql(unsigned code)
         return POOL_BUSY;
     case MYSQL_CHECK_VIOLATED:
         return POOL_CONSTRAINT;
+    case MYSQL_SCHEMA_READ_ONLY:
+        return POOL_READ_ONLY;
     case MYSQL_TIME_LIMIT:
         return POOL_TIMEOUT;
     default:
@@ -148,6 +151,20 @@ void session_refresh(pool_session_t *session)
     session_break(session);
 }
 
+pool_status_t session_report(const pool_session_t *session, pool_error_t *error, pool_status_t status,
+                             const char *sqlstate, unsigned code, const char *message)
+{
+    /* While it connects, the pool may be trying several hosts. */
+    if (!session->server.met)
+        return core->fail(error, status, sqlstate, (int)code, "%s: %s", session->server.address, message);
+    if (!session->script.start)
+        return core->fail(error, status, sqlstate, (int)code, "%s", message);
+    size_t line = 1;
+    for (const char *at = session->script.start; at < session->script.statement; at++)
+        line += *at == '\n';
+    return core->fail(error, status, sqlstate, (int)code, "line %zu: %s", line, message);
+}
+
 pool_status_t session_fail(pool_session_t *session, MYSQL_STMT *prepared, unsigned traits, pool_error_t *error)
 {
     failure_t failure;
@@ -160,7 +177,7 @@ pool_status_t session_fail(pool_session_t *session, MYSQL_STMT *prepared, unsign
         session->state |= POOL_SESSION_UNDONE;
     /* A procedure that failed has not said what it changed. */
     if (traits & SQL_CALLS)
-        session->state |= POOL_SESSION_DIRTY;
+        session_suspect(session);
 
     if (status == POOL_DISCONNECTED || status == POOL_NOMEM || too_large || !client_connected(session->mysql))
         session_break(session);
@@ -171,11 +188,8 @@ pool_status_t session_fail(pool_session_t *session, MYSQL_STMT *prepared, unsign
         status = POOL_DISCONNECTED;
     if (status == POOL_DISCONNECTED && (traits & SQL_COMMITS))
         status = POOL_COMMIT_UNKNOWN;
-    /* While it connects, the pool may be trying several hosts. */
-    bool connecting = !session->server.run;
-    return core->fail(error, status, failure.sqlstate, (int)failure.code, "%s%s%s",
-                      connecting ? session->server.address : "", connecting ? ": " : "",
-                      failure.code ? failure.message : "the connection to the server was lost");
+    return session_report(session, error, status, failure.sqlstate, failure.code,
+                          failure.code ? failure.message : "the connection to the server was lost");
 }
 
 pool_status_t session_lost(pool_error_t *error)
@@ -188,9 +202,11 @@ pool_status_t session_check_size(const pool_session_t *session, size_t size, poo
 {
     if (session->server.max_packet == 0 || size < session->server.max_packet)
         return POOL_OK;
-    return core->fail(error, POOL_SQL, "08S01", PACKET_TOO_LARGE,
-                      "the statement is too large: it takes %zu bytes, and the server's max_allowed_packet is %lu",
-                      size, session->server.max_packet);
+    char message[160];
+    snprintf(message, sizeof message,
+             "the statement is too large: it takes %zu bytes, and the server's max_allowed_packet is %lu", size,
+             session->server.max_packet);
+    return session_report(session, error, POOL_SQL, "08S01", PACKET_TOO_LARGE, message);
 }
 
 /* Even a call that the library refuses would forget what it takes to read those results. */

@@ -3,15 +3,21 @@ dist_man_MANS += man/pool-mysql.7
 drivers_mysql_la_SOURCES = \
 	$(driver_shared) \
 	drivers/mysql/buffer.h \
+	drivers/mysql/cached.c drivers/mysql/cached.h \
+	drivers/mysql/dialect.c drivers/mysql/dialect.h \
+	drivers/mysql/execute.c \
 	drivers/mysql/failure.c \
+	drivers/mysql/lexer.c drivers/mysql/lexer.h \
 	drivers/mysql/literal.c drivers/mysql/literal.h \
+	drivers/mysql/mode.c drivers/mysql/mode.h \
 	drivers/mysql/reply.c drivers/mysql/reply.h \
 	drivers/mysql/result.c \
 	drivers/mysql/rows.c drivers/mysql/rows.h \
 	drivers/mysql/scan.c drivers/mysql/scan.h \
 	drivers/mysql/script.c \
 	drivers/mysql/session.c drivers/mysql/session.h \
-	drivers/mysql/execute.c
+	drivers/mysql/text.c \
+	drivers/mysql/transaction.c
 include drivers/mysql/link.mk
 drivers_mysql_la_CPPFLAGS = $(driver_cppflags) $(MYSQL_CFLAGS)
 drivers_mysql_la_CFLAGS = $(driver_cflags)

@@ -150,7 +150,7 @@ bool reply_open(reply_t *reply, rows_t *rows)
 {
     reply->columns = mysql_field_count(reply->mysql);
     if (reply->prepared) {
-        reply->fields = reply->prepared->fields;
+        reply->fields = client_fields(reply->prepared);
         if (!bind_cells(reply))
             return false;
     } else {

@@ -10,24 +10,20 @@ static pool_result_t *result_new(pool_session_t *session)
     session->spare = NULL;
     if (result) {
         result->session = session;
-        result->rows.columns = 0;
+        result->first.columns = 0;
+        result->current = &result->first;
     }
     return result;
 }
 
-void result_free(pool_result_t *result)
-{
-    if (result)
-        rows_free(&result->rows);
-    free(result);
-}
-
 static void result_recycle(pool_result_t *result)
 {
-    if (!result->session->spare && rows_memory(&result->rows) <= SPARE_BYTES)
+    if (!result->session->spare && !result->first.next && rows_memory(&result->first) <= SPARE_BYTES)
         result->session->spare = result;
-    else
-        result_free(result);
+    else {
+        rows_free(&result->first);
+        free(result);
+    }
 }
 
 /* Rows that cannot be read are in the way of everything else. */
@@ -50,9 +46,9 @@ pool_status_t result_read(pool_session_t *session, unsigned traits, rows_t *rows
 {
     MYSQL *mysql = session->mysql;
     if (mysql_field_count(mysql) == 0) {
-        if (outcome && (traits & SQL_WRITES))
+        if (outcome && (traits & SQL_COUNTS_ROWS))
             outcome->changes = (int64_t)mysql_affected_rows(mysql);
-        if (outcome && (traits & SQL_WRITES) && mysql_insert_id(mysql) != 0)
+        if (outcome && (traits & SQL_COUNTS_ROWS) && mysql_insert_id(mysql) != 0)
             outcome->last_insert_id = (int64_t)mysql_insert_id(mysql);
         session_observe(session, traits);
         return POOL_OK;
@@ -65,17 +61,29 @@ pool_status_t result_read(pool_session_t *session, unsigned traits, rows_t *rows
         count++;
     pool_status_t status = end_rows(session, step, traits, error);
     /* A write with RETURNING sends its rows in place of a count. */
-    if (status == POOL_OK && outcome && (traits & (SQL_WRITES | SQL_CALLS)) == SQL_WRITES)
+    if (status == POOL_OK && outcome && (traits & (SQL_COUNTS_ROWS | SQL_CALLS)) == SQL_COUNTS_ROWS)
         outcome->changes = count;
     return status;
 }
 
-/* Keeps the first result that has columns, if `rows` is not NULL. */
-static pool_status_t read_all(pool_session_t *session, rows_t *rows, pool_outcome_t *outcome, pool_error_t *error)
+/* Returns where the next result with columns goes, or NULL for lack of memory. */
+static rows_t *room_after(rows_t *last)
+{
+    return last->columns == 0 ? last : (last->next = calloc(1, sizeof *last));
+}
+
+/* Keeps every result that has columns in the list that starts at `first`, unless that is NULL. */
+static pool_status_t read_all(pool_session_t *session, rows_t *first, pool_outcome_t *outcome, pool_error_t *error)
 {
     unsigned traits = session->running->scan.traits;
-    for (;;) {
-        pool_status_t status = result_read(session, traits, rows && rows->columns == 0 ? rows : NULL, outcome, error);
+    for (rows_t *last = first;;) {
+        if (last && mysql_field_count(session->mysql) > 0)
+            last = room_after(last);
+        if (first && !last)
+            first->incomplete = true;
+        pool_status_t status = result_read(session, traits, last, outcome, error);
+        if (last && last->columns > 0)
+            first->incomplete |= last->incomplete;
         reply_step_t step = status == POOL_OK ? reply_next_result(&session->reply) : REPLY_END;
         if (step == REPLY_END)
             return status;
@@ -93,7 +101,7 @@ static pool_status_t end_stream(pool_session_t *session, reply_step_t step, pool
     pool_status_t status = end_rows(session, step, session->running->scan.traits, error);
     if (!client_idle(session->mysql))
         session_break(session);
-    statement_retire(session, status == POOL_OK);
+    session_retire(session, status == POOL_OK);
     if (session->unsettled && !(session->state & POOL_SESSION_BROKEN))
         session_refresh(session);
     session->unsettled = false;
@@ -102,9 +110,9 @@ static pool_status_t end_stream(pool_session_t *session, reply_step_t step, pool
 
 static pool_status_t open_stream(pool_session_t *session, pool_result_t *result, pool_error_t *error)
 {
-    if (!reply_open(&session->reply, &result->rows))
+    if (!reply_open(&session->reply, &result->first))
         return give_up(session, error);
-    if (result->rows.incomplete) {
+    if (result->first.incomplete) {
         session_break(session);
         end_stream(session, REPLY_MORE, error);
         return out_of_memory(error);
@@ -118,18 +126,18 @@ pool_status_t result_collect(pool_session_t *session, pool_fetch_t fetch, pool_o
     pool_result_t *result = fetch == POOL_FETCH_NONE ? NULL : result_new(session);
     /* Closing a stream early stops its statement, which a write must be spared. */
     bool streams = result && fetch == POOL_FETCH_STREAM && mysql_field_count(session->mysql) > 0 &&
-                   (session->running->scan.traits & (SQL_READS | SQL_DEFINES)) == SQL_READS;
+                   (session->running->scan.traits & (SQL_READS | SQL_HAS_BODY)) == SQL_READS;
     pool_status_t status = streams ? open_stream(session, result, error)
-                                   : read_all(session, result ? &result->rows : NULL, outcome, error);
+                                   : read_all(session, result ? &result->first : NULL, outcome, error);
     if (session->running && !session->stream)
-        statement_retire(session, status == POOL_OK);
+        session_retire(session, status == POOL_OK);
 
-    bool has_columns = result && result->rows.columns > 0;
-    if (status == POOL_OK && fetch != POOL_FETCH_NONE && (!result || (has_columns && result->rows.incomplete)))
+    bool has_columns = result && result->first.columns > 0;
+    if (status == POOL_OK && fetch != POOL_FETCH_NONE && (!result || (has_columns && result->first.incomplete)))
         status = out_of_memory(error);
     if (status == POOL_OK && has_columns) {
         outcome->result = result;
-        outcome->columns = (int)result->rows.columns;
+        outcome->columns = (int)result->first.columns;
     } else if (result)
         result_recycle(result);
     return status;
@@ -160,14 +168,27 @@ static pool_status_t stream_row(pool_session_t *session, rows_t *rows, pool_erro
 pool_status_t result_next(pool_result_t *result, const pool_value_t **row, pool_error_t *error)
 {
     pool_session_t *session = result->session;
-    pool_status_t status = session->stream == result ? stream_row(session, &result->rows, error) : POOL_OK;
-    *row = status == POOL_OK ? rows_take(&result->rows) : NULL;
+    pool_status_t status = session->stream == result ? stream_row(session, &result->first, error) : POOL_OK;
+    *row = status == POOL_OK ? rows_take(result->current) : NULL;
     return status;
 }
 
 const char *result_column_name(pool_result_t *result, int column)
 {
-    return rows_name(&result->rows, (size_t)column);
+    return rows_name(result->current, (size_t)column);
+}
+
+pool_status_t result_next_result(pool_result_t *result, int *columns, pool_error_t *error)
+{
+    pool_session_t *session = result->session;
+    pool_status_t status = session->stream == result ? close_stream(session, REPLY_MORE, error) : POOL_OK;
+    rows_clear(result->current);
+    *columns = 0;
+    if (result->current->next) {
+        result->current = result->current->next;
+        *columns = (int)result->current->columns;
+    }
+    return status;
 }
 
 pool_status_t result_finish(pool_result_t *result, pool_error_t *error)

@@ -5,11 +5,11 @@ void rows_start(rows_t *rows, const MYSQL_FIELD *fields, size_t columns)
 {
     rows_clear(rows);
     rows->columns = columns;
-    rows->incomplete = !buffer_zeroed(&rows->names, columns * sizeof(size_t));
+    rows->incomplete = !buffer_zeroed(&rows->header, columns * sizeof(column_t));
     for (size_t i = 0; i < columns && !rows->incomplete; i++) {
         const char *name = fields[i].name ? fields[i].name : "";
-        ((size_t *)rows->names.data)[i] = rows->names.size;
-        rows->incomplete = !buffer_append(&rows->names, name, strlen(name) + 1);
+        ((column_t *)rows->header.data)[i] = (column_t){rows->header.size, fields[i].type, fields[i].flags};
+        rows->incomplete = !buffer_append(&rows->header, name, strlen(name) + 1);
     }
 }
 
@@ -42,9 +42,14 @@ const pool_value_t *rows_take(rows_t *rows)
     return row;
 }
 
+const column_t *rows_column(const rows_t *rows, size_t column)
+{
+    return (const column_t *)rows->header.data + column;
+}
+
 const char *rows_name(const rows_t *rows, size_t column)
 {
-    return (const char *)rows->names.data + ((const size_t *)rows->names.data)[column];
+    return (const char *)rows->header.data + rows_column(rows, column)->name_offset;
 }
 
 void rows_clear(rows_t *rows)
@@ -54,12 +59,22 @@ void rows_clear(rows_t *rows)
 
 size_t rows_memory(const rows_t *rows)
 {
-    return rows->names.capacity + rows->values.capacity + rows->bytes.capacity;
+    return rows->header.capacity + rows->values.capacity + rows->bytes.capacity;
+}
+
+static void free_buffers(rows_t *rows)
+{
+    buffer_free(&rows->header);
+    buffer_free(&rows->values);
+    buffer_free(&rows->bytes);
 }
 
 void rows_free(rows_t *rows)
 {
-    buffer_free(&rows->names);
-    buffer_free(&rows->values);
-    buffer_free(&rows->bytes);
+    free_buffers(rows);
+    for (rows_t *later; (later = rows->next);) {
+        rows->next = later->next;
+        free_buffers(later);
+        free(later);
+    }
 }

@@ -6,11 +6,18 @@
 #include "client.h"
 
 typedef struct {
-    buffer_t names;  /* an offset for each column, then the names */
+    size_t name_offset;
+    enum enum_field_types type;
+    unsigned flags;
+} column_t;
+
+typedef struct rows {
+    buffer_t header; /* a column_t for each column, then the names */
     buffer_t values; /* of pool_value_t; until its row is taken, text has an offset for a pointer */
     buffer_t bytes;
     size_t columns, taken;
-    bool incomplete; /* memory ran out */
+    bool incomplete;   /* memory ran out */
+    struct rows *next; /* the statement's next result, or NULL; freed with this one */
 } rows_t;
 
 void rows_start(rows_t *rows, const MYSQL_FIELD *fields, size_t columns);
@@ -19,6 +26,7 @@ void rows_add(rows_t *rows, pool_value_t value);
 char *rows_add_bytes(rows_t *rows, pool_type_t type, size_t size);
 /* The next row, or NULL. Nothing may be added while it is in use. */
 const pool_value_t *rows_take(rows_t *rows);
+const column_t *rows_column(const rows_t *rows, size_t column);
 const char *rows_name(const rows_t *rows, size_t column);
 /* Forgets the rows and keeps the columns. */
 void rows_clear(rows_t *rows);

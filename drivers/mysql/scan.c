@@ -1,54 +1,68 @@
-/* Splits SQL into tokens and looks them up. Whatever it does not know may commit. */
+/* Looks up a statement's first word, and corrects the answer by the words that follow. */
 #include "scan.h"
 
-#include <string.h>
+enum {
+    QUERY = SQL_READS | SQL_REPEATS,
+    ROW_CHANGE = SQL_WRITES | SQL_COUNTS_ROWS | SQL_REPEATS,
+    IMPLICIT_COMMIT = SQL_ENDS | SQL_MAY_COMMIT,
+    SCHEMA_CHANGE = SQL_WRITES | IMPLICIT_COMMIT,
+    TEMPORARY_TABLE = SQL_SOILS | SQL_TEMPORARY | SQL_REDEFINES, /* it may hide a table or a view */
+    ANYTHING = SQL_MAY_COMMIT | SQL_SOILS | SQL_REDEFINES | SQL_CHANGES_DIALECT,
+    COMPOUND = ANYTHING | SQL_HAS_BODY | SQL_CALLS,
+};
 
-typedef struct {
-    const char *text;
-    size_t size; /* 0 at the end */
-} token_t;
-
-typedef struct {
+static const struct {
     const char *word;
     unsigned traits;
-} keyword_t;
-
-enum { UNSEEN = SQL_MAY_COMMIT | SQL_SOILS, COMPOUND = UNSEEN | SQL_DEFINES | SQL_CALLS };
-
-static const keyword_t verbs[] = {
-    {"SELECT", SQL_READS | SQL_REPEATS},
-    {"INSERT", SQL_WRITES | SQL_REPEATS},
-    {"UPDATE", SQL_WRITES | SQL_REPEATS},
-    {"DELETE", SQL_WRITES | SQL_REPEATS},
-    {"REPLACE", SQL_WRITES | SQL_REPEATS},
-    {"WITH", SQL_READS | SQL_REPEATS},
-    {"(", SQL_READS | SQL_REPEATS},
-    {"VALUES", SQL_READS | SQL_REPEATS},
-    {"TABLE", SQL_READS | SQL_REPEATS},
-    {"CALL", SQL_CALLS | SQL_WRITES | SQL_REPEATS | SQL_MAY_COMMIT},
-    {"LOAD", SQL_WRITES | SQL_MAY_COMMIT},
+} verbs[] = {
+    {"SELECT", QUERY},
+    {"INSERT", ROW_CHANGE},
+    {"UPDATE", ROW_CHANGE},
+    {"DELETE", ROW_CHANGE},
+    {"REPLACE", ROW_CHANGE},
+    {"WITH", QUERY},
+    {"(", QUERY},
+    {"VALUES", QUERY},
+    {"TABLE", QUERY},
+    {"CALL", SQL_CALLS | SQL_COUNTS_ROWS | SQL_REPEATS | SQL_MAY_COMMIT},
+    {"LOAD", SQL_WRITES | SQL_COUNTS_ROWS | SQL_MAY_COMMIT},
     {"SHOW", SQL_READS},
     {"EXPLAIN", SQL_READS},
     {"DESCRIBE", SQL_READS},
     {"DESC", SQL_READS},
     {"DO", 0},
-    {"GET", 0},
+    {"GET", SQL_LOOKS_BACK},
     {"SIGNAL", 0},
-    {"SAVEPOINT", 0},
-    {"RELEASE", 0},
-    {"BEGIN", SQL_CONTROLS | SQL_MAY_COMMIT},
-    {"START", SQL_CONTROLS | SQL_MAY_COMMIT},
-    {"ROLLBACK", SQL_CONTROLS | SQL_MAY_COMMIT}, /* what follows it commits by itself */
-    {"COMMIT", SQL_CONTROLS | SQL_MAY_COMMIT | SQL_COMMITS},
+    {"SAVEPOINT", SQL_CONTROLS},
+    {"RELEASE", SQL_CONTROLS},
+    {"BEGIN", SQL_CONTROLS | IMPLICIT_COMMIT},
+    {"START", SQL_CONTROLS | IMPLICIT_COMMIT},
+    {"ROLLBACK", SQL_CONTROLS | IMPLICIT_COMMIT}, /* the statements after it commit by themselves */
+    {"COMMIT", SQL_CONTROLS | IMPLICIT_COMMIT | SQL_COMMITS},
     {"SET", SQL_SOILS},
     {"USE", SQL_SOILS | SQL_REDEFINES},
-    {"EXECUTE", UNSEEN | SQL_REDEFINES | SQL_WRITES},
+    {"EXECUTE", ANYTHING | SQL_COUNTS_ROWS},
     {"PREPARE", SQL_SOILS},
-    {"LOCK", UNSEEN},
-    {"FLUSH", UNSEEN},
-    {"BACKUP", UNSEEN},
-    {"HANDLER", UNSEEN},
-    {"XA", UNSEEN},
+    {"CREATE", SCHEMA_CHANGE},
+    {"ALTER", SCHEMA_CHANGE},
+    {"DROP", SCHEMA_CHANGE},
+    {"RENAME", SCHEMA_CHANGE | SQL_REDEFINES},
+    {"TRUNCATE", SCHEMA_CHANGE},
+    {"GRANT", SCHEMA_CHANGE},
+    {"REVOKE", SCHEMA_CHANGE},
+    {"OPTIMIZE", SCHEMA_CHANGE},
+    {"REPAIR", SCHEMA_CHANGE},
+    {"IMPORT", SCHEMA_CHANGE},
+    {"INSTALL", SCHEMA_CHANGE},
+    {"UNINSTALL", SCHEMA_CHANGE},
+    {"CHECK", IMPLICIT_COMMIT},
+    {"CACHE", IMPLICIT_COMMIT},
+    {"RESET", IMPLICIT_COMMIT},
+    {"LOCK", IMPLICIT_COMMIT | SQL_SOILS},
+    {"FLUSH", IMPLICIT_COMMIT | SQL_SOILS},
+    {"BACKUP", IMPLICIT_COMMIT | SQL_SOILS},
+    {"HANDLER", SQL_MAY_COMMIT | SQL_SOILS},
+    {"XA", SQL_MAY_COMMIT | SQL_SOILS},
     {"IF", COMPOUND},
     {"CASE", COMPOUND},
     {"LOOP", COMPOUND},
@@ -56,160 +70,187 @@ static const keyword_t verbs[] = {
     {"REPEAT", COMPOUND},
     {"FOR", COMPOUND},
     {"DECLARE", COMPOUND},
-    {NULL, SQL_MAY_COMMIT},
+    {"<", COMPOUND},        /* <<label>> */
+    {NULL, SQL_MAY_COMMIT}, /* any other word */
 };
 
-static bool is_space(char c)
+/* How far one statement has been read. */
+typedef struct {
+    token_t verb, previous;
+    unsigned traits;
+    size_t position; /* of the token at hand; the verb has 0 */
+    size_t depth;    /* of parentheses */
+    bool knows_object;
+    bool in_prefix; /* between SET STATEMENT and FOR */
+} reading_t;
+
+static reading_t start_reading(token_t verb)
 {
-    return c == ' ' || (c >= '\t' && c <= '\r');
+    size_t i = 0;
+    while (verbs[i].word && !token_is(verb, verbs[i].word))
+        i++;
+    return (reading_t){.verb = verb, .traits = verbs[i].traits};
 }
 
-static bool is_digit(char c)
+/* Functions and variables may be written in quotes. */
+static token_t unquoted(token_t token)
 {
-    return c >= '0' && c <= '9';
+    bool quoted = token.kind == TOKEN_QUOTED_NAME && token.size >= 2;
+    return quoted ? (token_t){TOKEN_WORD, token.text + 1, token.size - 2} : token;
 }
 
-static bool in_word(char c)
+static unsigned traits_anywhere(const reading_t *reading, token_t token)
 {
-    return is_digit(c) || (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || c == '_' || c == '$' || (c & 0x80);
+    if (token_is(token, "@")) {
+        bool only_read =
+            (reading->traits & (SQL_REPEATS | SQL_CALLS)) == SQL_REPEATS && !token_is(reading->previous, "INTO");
+        return SQL_VARIABLES | (only_read ? 0 : SQL_SOILS);
+    }
+    if (token_is(token, ":="))
+        return SQL_SOILS;
+    token_t name = unquoted(token);
+    if (name.kind != TOKEN_WORD)
+        return 0;
+    if (token_is(name, "GET_LOCK"))
+        return SQL_SOILS;
+    if (TOKEN_IS_ANY(name, "ROW_COUNT", "FOUND_ROWS", "WARNINGS", "ERRORS", "WARNING_COUNT", "ERROR_COUNT"))
+        return SQL_LOOKS_BACK;
+    if (token_is(reading->previous, "TEMPORARY") && TOKEN_IS_ANY(token, "TABLE", "TABLES", "SEQUENCE") &&
+        !(reading->traits & (SQL_WRITES | SQL_READS)))
+        return TEMPORARY_TABLE; /* inside a compound statement */
+    bool read_write = token_is(reading->previous, "READ") && token_is(token, "WRITE");
+    return read_write && TOKEN_IS_ANY(reading->verb, "START", "SET") ? SQL_WRITES : 0;
 }
 
-/* The server runs what is in a comment that opens with ! or M!, so that counts as code. */
-static const char *skip_blanks(const char *at)
+static void refine_set(reading_t *reading, token_t token)
 {
+    token_t name = unquoted(token), previous = reading->previous;
+    if (reading->position == 1 && token_is(token, "STATEMENT")) {
+        reading->in_prefix = true;
+        reading->traits = SQL_MAY_COMMIT; /* stands only if no FOR follows */
+    }
+    if (TOKEN_IS_ANY(name, "SQL_MODE", "NAMES", "CHAR", "CHARACTER", "CHARSET", "CHARACTER_SET_CLIENT"))
+        reading->traits |= SQL_CHANGES_DIALECT;
+    if (token_is(name, "AUTOCOMMIT"))
+        reading->traits |= SQL_MAY_COMMIT;
+    if ((token_is(previous, "SET") && token_is(token, "PASSWORD")) ||
+        (token_is(previous, "DEFAULT") && token_is(token, "ROLE")))
+        reading->traits |= SCHEMA_CHANGE;
+    if (reading->depth == 0 && TOKEN_IS_ANY(previous, "SET", ",") && !token_is(token, "@"))
+        reading->traits |= SQL_REDEFINES;
+}
+
+/* CREATE, ALTER and DROP name the kind of their object after options such as DEFINER = user@host. */
+static void refine_schema_change(reading_t *reading, token_t token)
+{
+    if (token_is(token, "RENAME"))
+        reading->traits |= SQL_REDEFINES; /* a temporary table may take the name of a view */
+    if (reading->knows_object || TOKEN_IS_ANY(reading->previous, "=", "@", "."))
+        return;
+    bool drops = token_is(reading->verb, "DROP");
+    if (token_is(token, "TEMPORARY"))
+        reading->traits = TEMPORARY_TABLE | SQL_WRITES;
+    else if (token_is(token, "PREPARE"))
+        reading->traits = 0;
+    else if (TOKEN_IS_ANY(token, "DATABASE", "SCHEMA"))
+        reading->traits |= drops ? SQL_SOILS | SQL_REDEFINES : 0;
+    else if (TOKEN_IS_ANY(token, "PROCEDURE", "FUNCTION", "TRIGGER", "EVENT", "PACKAGE"))
+        reading->traits |= drops ? 0 : SQL_HAS_BODY;
+    else if (!TOKEN_IS_ANY(token, "TABLE", "VIEW", "INDEX", "SEQUENCE", "USER", "ROLE"))
+        return;
+    reading->knows_object = true;
+}
+
+static void refine_by_second_token(reading_t *reading, token_t token)
+{
+    token_t verb = reading->verb;
+    if (token_is(token, ":") || (token_is(verb, "BEGIN") && !token_is(token, "WORK")))
+        reading->traits = COMPOUND; /* a label, or BEGIN NOT ATOMIC */
+    else if (token_is(verb, "XA") && token_is(token, "COMMIT"))
+        reading->traits |= SQL_COMMITS;
+    else if (token_is(verb, "ANALYZE") && TOKEN_IS_ANY(token, "TABLE", "TABLES", "LOCAL", "NO_WRITE_TO_BINLOG"))
+        reading->traits |= SQL_ENDS;
+}
+
+static void refine(reading_t *reading, token_t token)
+{
+    token_t verb = reading->verb;
+    reading->position++;
+    reading->traits |= traits_anywhere(reading, token);
+    if (reading->position == 1)
+        refine_by_second_token(reading, token);
+    if (token_is(verb, "SET"))
+        refine_set(reading, token);
+    else if (TOKEN_IS_ANY(verb, "CREATE", "ALTER", "DROP"))
+        refine_schema_change(reading, token);
+    else if (token_is(verb, "WITH") && token_is(reading->previous, ")") && TOKEN_IS_ANY(token, "UPDATE", "DELETE"))
+        reading->traits = (reading->traits & ~(unsigned)SQL_READS) | ROW_CHANGE;
+    else if (token_is(verb, "ROLLBACK") && token_is(token, "TO"))
+        reading->traits &= ~(unsigned)IMPLICIT_COMMIT;
+    reading->depth += token_is(token, "(");
+    reading->depth -= token_is(token, ")") && reading->depth > 0;
+}
+
+/* The server does not end a statement inside a comment whose content it runs. */
+static bool ends_statement(const lexer_t *lexer, token_t token)
+{
+    return token_ends_statement(token) && !(token.kind == TOKEN_SEMICOLON && lexer->code_comment);
+}
+
+scan_t scan_statement(lexer_t *lexer)
+{
+    enum { LONGEST_CLOSER = 3 }; /* END LOOP label */
+    token_t token;
+    do
+        token = lexer_next(lexer);
+    while (token.kind == TOKEN_SEMICOLON || token.kind == TOKEN_DELIMITER);
+    if (token.kind == TOKEN_END)
+        return (scan_t){.text = token.text};
+
+    scan_t scan = {.text = lexer->code_comment ? lexer->code_comment : token.text, .statements = 1};
+    reading_t reading = start_reading(token);
+    size_t since_end = LONGEST_CLOSER;
     for (;;) {
-        if (is_space(*at))
-            at++;
-        else if (*at == '#' || (at[0] == '-' && at[1] == '-' && (unsigned char)at[2] <= ' '))
-            at += strcspn(at, "\n");
-        else if (strncmp(at, "/*!", 3) == 0 || strncmp(at, "/*M!", 4) == 0)
-            for (at = strchr(at, '!') + 1; is_digit(*at);)
-                at++;
-        else if (at[0] == '*' && at[1] == '/' && at[2] != '*')
-            at += 2; /* the end of such a comment */
-        else if (at[0] == '/' && at[1] == '*') {
-            const char *end = strstr(at + 2, "*/");
-            at = end ? end + 2 : at + strlen(at);
+        since_end = token_is(token, "END") ? 0 : since_end + 1;
+        scan.tokens++;
+        scan.placeholders += token.kind == TOKEN_PLACEHOLDER;
+        reading.previous = token;
+        token = lexer_next(lexer);
+        if (ends_statement(lexer, token))
+            break;
+        if (reading.in_prefix && reading.depth == 0 && token_is(reading.previous, "FOR")) {
+            /* MariaDB's status flags can keep an SQL mode that was set for one statement. */
+            scan.traits |= reading.traits & SQL_CHANGES_DIALECT;
+            reading = start_reading(token);
         } else
-            return at;
+            refine(&reading, token);
     }
-}
-
-/* A doubled quote reads as two quoted tokens, which comes to the same. */
-static const char *skip_quoted(const char *at, bool backslash_escapes)
-{
-    char quote = *at++;
-    for (; *at && *at != quote; at++)
-        if (*at == '\\' && backslash_escapes && quote != '`' && at[1])
-            at++;
-    return *at ? at + 1 : at;
-}
-
-static token_t next_token(scanner_t *scanner)
-{
-    const char *start = skip_blanks(scanner->at), *end = start;
-    if (*end == '\'' || *end == '"' || *end == '`')
-        end = skip_quoted(end, scanner->backslash_escapes);
-    else if (in_word(*end))
-        while (in_word(*end))
-            end++;
-    else if (strncmp(end, "@@", 2) == 0 || strncmp(end, ":=", 2) == 0)
-        end += 2;
-    else if (*end)
-        end++;
-    scanner->at = end;
-    return (token_t){start, (size_t)(end - start)};
-}
-
-/* Not strncasecmp(), for which a Turkish locale has another I. */
-static bool is(token_t token, const char *word)
-{
-    for (size_t i = 0; i < token.size; i++) {
-        char c = token.text[i];
-        if ((c >= 'a' && c <= 'z' ? c - 'a' + 'A' : c) != word[i])
-            return false;
-    }
-    return !word[token.size];
-}
-
-static unsigned traits_of_verb(token_t verb)
-{
-    const keyword_t *known = verbs;
-    while (known->word && !is(verb, known->word))
-        known++;
-    return known->traits;
-}
-
-static unsigned refine_set(unsigned traits, token_t before, token_t token)
-{
-    if (is(token, "AUTOCOMMIT") || is(token, "`AUTOCOMMIT`") || is(token, "PASSWORD") || is(token, "STATEMENT") ||
-        (is(before, "DEFAULT") && is(token, "ROLE")))
-        traits |= SQL_MAY_COMMIT;
-    if ((is(before, "SET") || is(before, ",")) && !is(token, "@"))
-        traits |= SQL_REDEFINES;
-    return traits;
-}
-
-/* What `token`, which comes after `before`, changes about a statement that starts with `verb`. */
-static unsigned refine(unsigned traits, token_t verb, token_t before, token_t token)
-{
-    bool second = before.text == verb.text;
-    bool only_reads_variables = (traits & SQL_REPEATS) && !(traits & SQL_CALLS) && !is(before, "INTO");
-    if (is(token, ":=") || is(token, "GET_LOCK") || is(token, "`GET_LOCK`") ||
-        (is(token, "@") && !only_reads_variables))
-        traits |= SQL_SOILS;
-    if (is(token, "@"))
-        traits |= SQL_VARIABLES;
-    if (is(verb, "SET"))
-        return refine_set(traits, before, token);
-    if (is(verb, "WITH") && is(before, ")") && (is(token, "UPDATE") || is(token, "DELETE")))
-        return (traits & ~(unsigned)SQL_READS) | SQL_WRITES;
-    if (is(verb, "ROLLBACK") && is(token, "TO"))
-        return traits & ~(unsigned)SQL_MAY_COMMIT;
-    if (is(verb, "XA") && second && is(token, "COMMIT"))
-        return traits | SQL_COMMITS;
-    if ((is(verb, "CREATE") || is(verb, "DROP")) && (second || is(before, "REPLACE")) && is(token, "TEMPORARY"))
-        return SQL_SOILS | SQL_TEMPORARY;
-    if (is(verb, "DROP") && second && (is(token, "DATABASE") || is(token, "SCHEMA")))
-        return traits | SQL_SOILS | SQL_REDEFINES;
-    if ((is(verb, "CREATE") || is(verb, "ALTER")) &&
-        (is(token, "PROCEDURE") || is(token, "FUNCTION") || is(token, "TRIGGER") || is(token, "EVENT") ||
-         is(token, "PACKAGE")))
-        return traits | SQL_DEFINES;
-    if (is(verb, "BEGIN") && is(token, "ATOMIC"))
-        return COMPOUND;
-    return traits;
-}
-
-scan_t scan_statement(scanner_t *scanner)
-{
-    token_t verb;
-    while (is(verb = next_token(scanner), ";"))
-        continue;
-    if (verb.size == 0)
-        return (scan_t){0};
-    scan_t scan = {.traits = traits_of_verb(verb), .statements = 1};
-    for (token_t before = verb, token; (token = next_token(scanner)).size > 0 && !is(token, ";"); before = token) {
-        scan.placeholders += is(token, "?");
-        scan.traits = refine(scan.traits, verb, before, token);
-    }
+    scan.traits |= reading.traits;
+    scan.size = (size_t)(lexer->code_end - scan.text);
+    scan.closes_block = since_end < LONGEST_CLOSER;
+    scan.ended_by = token.kind;
     return scan;
 }
 
-scan_t scan_all(scanner_t scanner)
+void scan_append(scan_t *scan, const scan_t *next)
 {
-    scan_t sum = {0};
-    for (scan_t one; (one = scan_statement(&scanner)).statements > 0; sum.statements++) {
-        sum.traits |= one.traits;
-        sum.placeholders += one.placeholders;
-    }
-    return sum;
+    /* A compound statement runs its body at once. A stored program only stores it. */
+    unsigned relevant = !(scan->traits & SQL_HAS_BODY) ? ~0u
+                        : scan->traits & SQL_CALLS     ? SQL_TEMPORARY | SQL_COMMITS
+                                                       : 0;
+    scan->traits |= next->traits & relevant & ~(unsigned)SQL_HAS_BODY;
+    scan->size = (size_t)(next->text + next->size - scan->text);
+    scan->statements += next->statements;
+    scan->tokens += next->tokens;
+    scan->placeholders += next->placeholders;
+    scan->closes_block = next->closes_block;
+    scan->ended_by = next->ended_by;
 }
 
-const char *scan_placeholder(scanner_t *scanner)
+scan_t scan_all(lexer_t *lexer)
 {
-    for (token_t token; (token = next_token(scanner)).size > 0;)
-        if (is(token, "?"))
-            return token.text;
-    return NULL;
+    scan_t all = scan_statement(lexer);
+    for (scan_t next; (next = scan_statement(lexer)).statements > 0;)
+        scan_append(&all, &next);
+    return all;
 }

@@ -1,108 +1,274 @@
-/* Statements sent as text: scripts, transactions, and the driver's own. */
-#include "session.h"
+/* Runs a script as the mysql client would: the driver splits it, and so knows each statement's line.
+ *
+ * Plain statements travel in groups, which saves round trips. The server accepts several statements
+ * in one text only meanwhile, so that SQL pasted together from input cannot bring a second one. */
+#include "dialect.h"
+#include "mode.h"
 
-pool_status_t session_send(pool_session_t *session, const char *sql, size_t size, unsigned traits, pool_error_t *error)
+enum {
+    SYNTAX_ERROR = 1064,
+    GROUP_STATEMENTS = 256,
+    GROUP_BYTES = 256 * 1024,
+    SMALLEST_GROUP = 4, /* allowing several statements and forbidding them again takes two round trips */
+    /* These have several results, or change how the statements after them are read. */
+    RUNS_ALONE = SQL_HAS_BODY | SQL_CALLS | SQL_CHANGES_DIALECT,
+};
+
+typedef struct {
+    pool_session_t *session;
+    pool_outcome_t *outcome;
+    pool_error_t *error;
+    lexer_t lexer;
+    bool several_allowed;
+    scan_t *group; /* statements that wait to be sent */
+    size_t group_count, group_bytes;
+    buffer_t joined;
+} script_t;
+
+static pool_status_t allow_several(script_t *script, bool allowed)
 {
-    enum { HEADER_SIZE = 3 };
-    pool_status_t status = session_check_size(session, HEADER_SIZE + size, error);
-    if (status != POOL_OK)
-        return status;
-    session->reply.prepared = NULL;
-    return mysql_real_query(session->mysql, sql, size) == 0 ? POOL_OK : session_fail(session, NULL, traits, error);
+    if (script->several_allowed == allowed)
+        return POOL_OK;
+    if (mysql_set_server_option(script->session->mysql,
+                                allowed ? MYSQL_OPTION_MULTI_STATEMENTS_ON : MYSQL_OPTION_MULTI_STATEMENTS_OFF) != 0)
+        return session_fail(script->session, NULL, 0, script->error);
+    script->several_allowed = allowed;
+    return POOL_OK;
 }
 
-static pool_status_t run(pool_session_t *session, const char *sql, unsigned traits, rows_t *rows, pool_error_t *error)
+static pool_status_t get_ready(script_t *script, const scan_t *first, unsigned traits)
 {
-    pool_status_t status = session_send(session, sql, strlen(sql), traits, error);
-    return status == POOL_OK ? result_read(session, traits, rows, NULL, error) : status;
-}
-
-pool_status_t session_run(pool_session_t *session, const char *sql, rows_t *rows, pool_error_t *error)
-{
-    pool_status_t status = run(session, sql, 0, rows, error);
-    if (status == POOL_OK && rows && rows->incomplete)
-        return out_of_memory(error);
-    if (status == POOL_OK && rows && rows->values.size == 0)
-        return core->fail(error, POOL_SQL, NULL, 0, "the server gave no row for %s", sql);
+    script->session->script.statement = first->text;
+    pool_status_t status = session_check_interrupt(script->session, script->error);
+    if (status == POOL_OK)
+        status = mode_apply(script->session, traits, script->error);
+    if (status == POOL_OK)
+        session_expect(script->session, traits);
     return status;
 }
 
-/* The results are matched with the statements only to know which of them count rows. */
-static pool_status_t run_script(pool_session_t *session, scanner_t scanner, unsigned all_traits,
-                                pool_outcome_t *outcome, pool_error_t *error)
+/* Each statement has one result, except that the last may have any number. */
+static pool_status_t read_results(script_t *script, const scan_t *statements, size_t count, unsigned all_traits)
 {
-    pool_status_t status = session_send(session, scanner.at, strlen(scanner.at), all_traits, error);
-    unsigned traits = scan_statement(&scanner).traits;
-    while (status == POOL_OK) {
-        bool statement_ends = !(traits & SQL_CALLS) || mysql_field_count(session->mysql) == 0;
-        unsigned for_failure = all_traits & (SQL_MAY_COMMIT | SQL_COMMITS | SQL_SOILS);
-        status = result_read(session, traits | for_failure, NULL, outcome, error);
-        reply_step_t step = status == POOL_OK ? reply_next_result(&session->reply) : REPLY_END;
-        if (step == REPLY_END)
-            break;
-        if (step == REPLY_FAILED)
-            return session_fail(session, NULL, all_traits, error);
-        if (statement_ends)
-            traits = scan_statement(&scanner).traits;
+    pool_session_t *session = script->session;
+    /* When a connection is lost, the server may still have run the rest of the group. */
+    unsigned for_failure = all_traits & (SQL_MAY_COMMIT | SQL_COMMITS);
+    for (size_t i = 0;;) {
+        pool_status_t status =
+            result_read(session, statements[i].traits | for_failure, NULL, script->outcome, script->error);
+        if (status != POOL_OK)
+            return status;
+        i += i + 1 < count;
+        session->script.statement = statements[i].text;
+        reply_step_t step = reply_next_result(&session->reply);
+        if (step != REPLY_MORE)
+            return step == REPLY_END ? POOL_OK : session_fail(session, NULL, all_traits, script->error);
+    }
+}
+
+static pool_status_t run_text(script_t *script, const char *sql, size_t size, const scan_t *statements, size_t count)
+{
+    unsigned traits = 0;
+    for (size_t i = 0; i < count; i++)
+        traits |= statements[i].traits;
+    pool_status_t status = get_ready(script, statements, traits);
+    if (status == POOL_OK && count > 1)
+        status = allow_several(script, true);
+    if (status == POOL_OK)
+        status = session_send(script->session, sql, size, traits, script->error);
+    return status == POOL_OK ? read_results(script, statements, count, traits) : status;
+}
+
+static pool_status_t run_alone(script_t *script, const scan_t *statement)
+{
+    return run_text(script, statement->text, statement->size, statement, 1);
+}
+
+static pool_status_t run_group(script_t *script)
+{
+    size_t count = script->group_count;
+    script->group_count = script->group_bytes = script->joined.size = 0;
+    if (count < (script->several_allowed ? 2 : SMALLEST_GROUP)) {
+        pool_status_t status = POOL_OK;
+        for (size_t i = 0; i < count && status == POOL_OK; i++)
+            status = run_alone(script, &script->group[i]);
+        return status;
+    }
+    for (const scan_t *statement = script->group; statement < script->group + count; statement++)
+        if (!buffer_append(&script->joined, statement->text, statement->size) ||
+            !buffer_append(&script->joined, ";", 1))
+            return out_of_memory(script->error);
+    return run_text(script, script->joined.data, script->joined.size - 1, script->group, count);
+}
+
+static pool_status_t add_to_group(script_t *script, const scan_t *statement)
+{
+    size_t bytes = script->group_bytes + statement->size;
+    bool full = script->group_count == GROUP_STATEMENTS || bytes > GROUP_BYTES ||
+                bytes > script->session->server.max_packet / 2;
+    pool_status_t status = full ? run_group(script) : POOL_OK;
+    script->group[script->group_count++] = *statement;
+    script->group_bytes += statement->size + 1;
+    return status;
+}
+
+/* Adds what follows the next semicolon. False at a delimiter, or at the end of the script. */
+static bool extend(scan_t *statement, lexer_t *lexer)
+{
+    lexer_t ahead = *lexer;
+    token_t token = {.kind = statement->ended_by};
+    while (token.kind == TOKEN_SEMICOLON)
+        token = lexer_next(&ahead);
+    if (token_ends_statement(token))
+        return false;
+    scan_t next = scan_statement(lexer);
+    scan_append(statement, &next);
+    return true;
+}
+
+static bool extend_to_block_end(scan_t *statement, lexer_t *lexer)
+{
+    bool extended = false;
+    while (!(extended && statement->closes_block) && extend(statement, lexer))
+        extended = true;
+    return extended;
+}
+
+/* Sets `*parsed` to false, without a failure, if the server finds a syntax error of the given kind. */
+static pool_status_t try_statement(script_t *script, const scan_t *statement, bool only_if_cut_short, bool *parsed)
+{
+    pool_session_t *session = script->session;
+    *parsed = true;
+    pool_status_t status = get_ready(script, statement, statement->traits);
+    if (status == POOL_OK)
+        status = session_check_size(session, TEXT_HEADER_SIZE + statement->size, script->error);
+    if (status != POOL_OK)
+        return status;
+    session->reply.prepared = NULL;
+    if (mysql_real_query(session->mysql, statement->text, statement->size) == 0)
+        return read_results(script, statement, 1, statement->traits);
+    /* In every language, the message quotes the text after the error. At the end, that is empty. */
+    if (mysql_errno(session->mysql) == SYNTAX_ERROR &&
+        (!only_if_cut_short || strstr(mysql_error(session->mysql), "''")))
+        *parsed = false;
+    return *parsed ? session_fail(session, NULL, statement->traits, script->error) : POOL_OK;
+}
+
+/* Only the server can tell which semicolon ends a body, since BEGIN and END may also be names. It
+ * is offered longer and longer texts until one parses. Those before have no effect. */
+static pool_status_t run_with_body(script_t *script, scan_t statement)
+{
+    pool_status_t status = allow_several(script, false);
+    bool parsed = false;
+    scan_t longer = statement;
+    lexer_t ahead = script->lexer;
+    /* With a delimiter of the script's own, the body nearly always reaches up to that. A compound
+     * statement is not tried so: it can meet a syntax error while it runs, and would then run twice. */
+    if (status == POOL_OK && ahead.delimiter.size > 0 && !(statement.traits & SQL_CALLS)) {
+        while (extend(&longer, &ahead))
+            continue;
+        status = try_statement(script, &longer, false, &parsed);
+        if (parsed)
+            script->lexer = ahead;
+    }
+    while (status == POOL_OK && !parsed) {
+        longer = statement;
+        ahead = script->lexer;
+        if (!extend_to_block_end(&longer, &ahead))
+            return run_alone(script, &statement);
+        status = try_statement(script, &statement, true, &parsed);
+        if (!parsed) {
+            statement = longer;
+            script->lexer = ahead;
+        }
     }
     return status;
 }
 
-/* Several statements in one text are allowed only meanwhile, so that SQL which a program has
- * pasted together from its input cannot bring a second one. */
+/* DELIMITER takes the next word of its line, which may be quoted. */
+static void set_delimiter(lexer_t *lexer)
+{
+    const char *start = lexer->at + strspn(lexer->at, " \t");
+    bool quoted = *start && strchr("'\"`", *start);
+    size_t size = quoted ? strcspn(start + 1, (const char[]){*start, '\r', '\n', '\0'}) : strcspn(start, " \t\r\n");
+    lexer->delimiter = (token_t){TOKEN_DELIMITER, start + quoted, size};
+    if (token_is(lexer->delimiter, ";"))
+        lexer->delimiter.size = 0;
+    lexer->at = start + strcspn(start, "\n");
+    lexer->in_statement = false;
+}
+
+static bool at_line_end(const char *at)
+{
+    return at[strspn(at, " \t\r")] == '\n';
+}
+
+/* Like scan_statement(), but with the two commands of the mysql client that scripts commonly have. */
+static scan_t scan_command(lexer_t *lexer)
+{
+    for (;;) {
+        lexer_t ahead = *lexer;
+        token_t token = lexer_next(&ahead);
+        if (token_is(token, "DELIMITER") && (*ahead.at == ' ' || *ahead.at == '\t') && !at_line_end(ahead.at))
+            set_delimiter(&ahead);
+        else if (token_is(token, "USE") && !ahead.code_comment && !token_ends_statement(lexer_next(&ahead)) &&
+                 at_line_end(ahead.at)) {
+            /* USE needs no semicolon at the end of its line. */
+            *lexer = ahead;
+            lexer->in_statement = false;
+            scan_t use = scan_statement(&(lexer_t){.at = "USE"});
+            use.text = token.text;
+            use.size = (size_t)(ahead.at - token.text);
+            return use;
+        } else if (token.kind != TOKEN_SEMICOLON && token.kind != TOKEN_DELIMITER)
+            return scan_statement(lexer);
+        *lexer = ahead;
+    }
+}
+
+static pool_status_t run_statements(script_t *script)
+{
+    pool_session_t *session = script->session;
+    for (;;) {
+        scan_t statement;
+        pool_status_t status = dialect_scan(session, &script->lexer, scan_command, &statement, script->error);
+        if (status != POOL_OK)
+            return status;
+        if (statement.statements == 0)
+            return run_group(script);
+        bool forbidden = mode_forbids(session, statement.traits);
+        /* Starting a group would overwrite what such a statement asks about. */
+        bool must_follow_at_once = (statement.traits & SQL_LOOKS_BACK) && script->group_count == 0;
+        if (!forbidden && !must_follow_at_once && !(statement.traits & RUNS_ALONE))
+            status = add_to_group(script, &statement);
+        else if ((status = run_group(script)) == POOL_OK) {
+            session->script.statement = statement.text;
+            status = forbidden                            ? mode_refuse(session, statement.traits, script->error)
+                     : !(statement.traits & SQL_HAS_BODY) ? run_alone(script, &statement)
+                                                          : run_with_body(script, statement);
+        }
+        if (status != POOL_OK)
+            return status;
+    }
+}
+
 pool_status_t session_script(pool_session_t *session, const char *sql, pool_outcome_t *outcome, pool_error_t *error)
 {
     static const char byte_order_mark[] = "\xef\xbb\xbf";
     if (strncmp(sql, byte_order_mark, strlen(byte_order_mark)) == 0)
         sql += strlen(byte_order_mark);
-    scanner_t scanner = session_scanner(session, sql);
-    scan_t scan = scan_all(scanner);
-    if (scan.statements == 0)
-        return POOL_OK;
-    bool several = scan.statements > 1;
-    if (several && mysql_set_server_option(session->mysql, MYSQL_OPTION_MULTI_STATEMENTS_ON) != 0)
-        return session_fail(session, NULL, 0, error);
-    session_expect(session, scan.traits);
-    pool_status_t status = run_script(session, scanner, scan.traits, outcome, error);
-    if (several && !(session->state & POOL_SESSION_BROKEN) &&
+    script_t script = {session, outcome, error, .lexer = {.at = sql, .in_script = true},
+                       .group = malloc(GROUP_STATEMENTS * sizeof *script.group)};
+    if (!script.group)
+        return out_of_memory(error);
+    session->dialect_just_changed = false;
+    session->script = (script_place_t){sql, sql};
+    pool_status_t status = run_statements(&script);
+    session->script = (script_place_t){0};
+    if (script.several_allowed && !(session->state & POOL_SESSION_BROKEN) &&
         mysql_set_server_option(session->mysql, MYSQL_OPTION_MULTI_STATEMENTS_OFF) != 0)
         session_break(session);
+    free(script.group);
+    buffer_free(&script.joined);
     return status;
-}
-
-pool_status_t session_begin(pool_session_t *session, bool read_only, pool_error_t *error)
-{
-    const char *sql = read_only ? "START TRANSACTION READ ONLY" : "START TRANSACTION";
-    session->state &= ~POOL_SESSION_COMMITTED;
-    return run(session, sql, SQL_CONTROLS, NULL, error);
-}
-
-/* Spelt out, since completion_type can give a bare COMMIT or ROLLBACK another meaning. */
-pool_status_t session_commit(pool_session_t *session, pool_error_t *error)
-{
-    return run(session, "COMMIT AND NO CHAIN NO RELEASE", SQL_CONTROLS | SQL_COMMITS, NULL, error);
-}
-
-/* Rows that the program has begun to read belong to an object of its own, and are out of reach. */
-static bool drop_native_results(pool_session_t *session)
-{
-    MYSQL *mysql = session->mysql;
-    for (;;) {
-        if (mysql->status == MYSQL_STATUS_GET_RESULT)
-            mysql_free_result(mysql_use_result(mysql));
-        if (mysql->status != MYSQL_STATUS_READY || !client_connected(mysql))
-            return false;
-        if (!mysql_more_results(mysql) || mysql_next_result(mysql) != 0)
-            return client_idle(mysql);
-    }
-}
-
-pool_status_t session_rollback(pool_session_t *session, pool_error_t *error)
-{
-    if (!drop_native_results(session)) {
-        session_break(session);
-        return core->fail(error, POOL_DISCONNECTED, NULL, 0, "closed a connection whose native handle had unread rows");
-    }
-    session->state &= ~POOL_SESSION_UNDONE;
-    return run(session, "ROLLBACK AND NO CHAIN NO RELEASE", SQL_CONTROLS, NULL, error);
 }

@@ -6,7 +6,7 @@ pool_session_t *session_new(pool_target_t *target)
     pool_session_t *session = calloc(1, sizeof *session);
     if (session) {
         session->target = target;
-        session->cache.drop = statement_drop;
+        session->cache.drop = cached_drop;
         wire_init(&session->wire);
     }
     return session;
@@ -16,11 +16,12 @@ void session_free(pool_session_t *session)
 {
     wire_close(&session->wire);
     reply_free(&session->reply);
-    result_free(session->spare);
+    cache_trim(&session->cache, 0);
+    if (session->spare)
+        rows_free(&session->spare->first);
+    free(session->spare);
     buffer_free(&session->arguments);
     free(session->cached_database);
-    free(session->server.run);
-    free(session->server.login);
     free(session);
 }
 
@@ -55,6 +56,31 @@ void session_break(pool_session_t *session)
     session->state |= POOL_SESSION_BROKEN;
 }
 
+/* Relaxed: the flag carries no data, and a call that misses it is still stopped by the cancel or the cut. */
+void session_interrupt(pool_session_t *session)
+{
+    atomic_store_explicit(&session->interrupted, true, memory_order_relaxed);
+}
+
+void session_end_interrupt(pool_session_t *session)
+{
+    atomic_store_explicit(&session->interrupted, false, memory_order_relaxed);
+}
+
+pool_status_t session_check_interrupt(const pool_session_t *session, pool_error_t *error)
+{
+    if (!atomic_load_explicit(&session->interrupted, memory_order_relaxed))
+        return POOL_OK;
+    return core->fail(error, POOL_CANCELLED, "70100", 0, "stopped between two statements");
+}
+
+void session_forget(pool_session_t *session)
+{
+    cache_trim(&session->cache, 0);
+    session->has_temporary = session->cache_stale = session->dialect_known = false;
+    session->mode = (loan_mode_t){0};
+}
+
 void session_expect(pool_session_t *session, unsigned traits)
 {
     if ((traits & SQL_MAY_COMMIT) || !(session->server_status & SERVER_STATUS_IN_TRANS))
@@ -64,17 +90,42 @@ void session_expect(pool_session_t *session, unsigned traits)
         session->state |= POOL_SESSION_DIRTY;
     if (traits & SQL_REDEFINES)
         cache_trim(&session->cache, 0);
+    if (traits & SQL_CHANGES_DIALECT) {
+        session->dialect_known = false;
+        session->dialect_just_changed = true;
+    }
+}
+
+void session_suspect(pool_session_t *session)
+{
+    session->state |= POOL_SESSION_DIRTY;
+    session->cache_stale = true;
+    session->dialect_known = false;
 }
 
 void session_observe(pool_session_t *session, unsigned traits)
 {
     /* MySQL counts the start of a transaction as a change. */
     bool harmless = (traits & SQL_CONTROLS) && !session->server.mariadb;
-    if ((session->mysql->server_status & SERVER_SESSION_STATE_CHANGED) && !harmless)
-        session->state |= POOL_SESSION_DIRTY;
+    bool foreseen = (traits & (SQL_SOILS | SQL_CALLS)) == SQL_SOILS;
+    if ((client_status(session->mysql) & SERVER_SESSION_STATE_CHANGED) && !harmless && !foreseen)
+        session_suspect(session);
     /* Cleared, so that a later look sees only what the program has done with the handle since. */
-    session->mysql->server_status &= ~(unsigned)SERVER_SESSION_STATE_CHANGED;
-    session->server_status = session->mysql->server_status;
+    client_forget_state_change(session->mysql);
+    session->server_status = client_status(session->mysql);
+}
+
+void session_retire(pool_session_t *session, bool keep)
+{
+    cached_statement_t *statement = session->running;
+    session->running = NULL;
+    session->reply.prepared = NULL;
+    /* MySQL fixes a user variable's type when it prepares. */
+    unsigned fleeting = SQL_REDEFINES | (session->server.mariadb ? 0 : SQL_VARIABLES);
+    if (keep && (statement->prepared || statement->unpreparable) && !(statement->scan.traits & fleeting))
+        cache_put(&session->cache, &statement->item, session->cache_size);
+    else
+        cached_drop(&statement->item);
 }
 
 /* Notices what happened outside the driver's calls. Returns whether the session still works. */
@@ -83,10 +134,10 @@ static bool catch_up(pool_session_t *session)
     MYSQL *mysql = session->mysql;
     if (!mysql || (session->state & POOL_SESSION_BROKEN))
         return false;
-    bool lost = !client_connected(mysql) || mysql->thread_id != session->server.id;
+    bool lost = !client_connected(mysql) || mysql_thread_id(mysql) != session->server.id;
     if (session->exposed && !session->stream) {
         /* A native call that lost the connection may have been a commit. */
-        if (lost || (session->server_status & ~mysql->server_status & SERVER_STATUS_IN_TRANS))
+        if (lost || (session->server_status & ~client_status(mysql) & SERVER_STATUS_IN_TRANS))
             session->state |= POOL_SESSION_COMMITTED;
         session_observe(session, 0);
         if (!lost && mysql_errno(mysql) != 0 && session_may_be_in_transaction(session) && session_met_conflict(session))
@@ -108,8 +159,10 @@ unsigned session_state(pool_session_t *session)
 {
     if (!catch_up(session))
         return session->state;
+    bool unfinished = session->mode.defaults_changed || session->mode.level_pending ||
+                      (session->exposed && !session->stream && may_be_unfinished(session));
     return session->state | (session->server_status & SERVER_STATUS_IN_TRANS ? POOL_SESSION_IN_TRANSACTION : 0) |
-           (session->exposed && !session->stream && may_be_unfinished(session) ? POOL_SESSION_UNFINISHED : 0);
+           (unfinished ? POOL_SESSION_UNFINISHED : 0);
 }
 
 bool session_alive(pool_session_t *session)
@@ -134,9 +187,4 @@ pool_status_t session_leave(pool_session_t *session, pool_status_t status)
         session_break(session);
     sigpipe_release(&session->sigpipe, session->state & POOL_SESSION_BROKEN);
     return status;
-}
-
-scanner_t session_scanner(const pool_session_t *session, const char *sql)
-{
-    return (scanner_t){sql, !(session->server_status & SERVER_STATUS_NO_BACKSLASH_ESCAPES)};
 }

@@ -1,26 +1,37 @@
-/* One connection, and what the driver's files do with it. */
+/* One connection, and what the driver's files do with it. Each file calls only those listed above it. */
 #ifndef LIBPOOL_MYSQL_SESSION_H
 #define LIBPOOL_MYSQL_SESSION_H
 
-#include "cache.h"
+#include "cached.h"
 #include "reply.h"
-#include "scan.h"
 #include "server.h"
-
-/* SQL text with what is known of it, and its prepared form if it has one. */
-typedef struct {
-    cache_item_t item;
-    MYSQL_STMT *prepared;
-    scan_t scan;
-    bool unpreparable;
-    unsigned char *types; /* of each argument when it last was not NULL */
-    char sql[];
-} cached_statement_t;
 
 struct libpool_result {
     pool_session_t *session;
-    rows_t rows;
+    rows_t first;    /* heads the list of the statement's results */
+    rows_t *current; /* the one that the core reads */
 };
+
+/* What SET TRANSACTION sets. Zero asks for nothing. */
+typedef struct {
+    pool_isolation_t isolation;
+    bool read_only;
+} characteristics_t;
+
+/* See mode.h. */
+typedef struct {
+    characteristics_t wanted;
+    characteristics_t applied; /* to the session's defaults */
+    characteristics_t saved;   /* the defaults to go back to, if `defaults_changed` */
+    bool defaults_changed;
+    bool level_pending; /* a level was set for a transaction that has not begun */
+    bool nested;
+} loan_mode_t;
+
+/* Where a running script has got to. Both are NULL outside one. */
+typedef struct {
+    const char *start, *statement;
+} script_place_t;
 
 struct libpool_session {
     MYSQL *mysql;
@@ -32,6 +43,15 @@ struct libpool_session {
     bool exposed;           /* the program has had the handle, and may use it between any two calls */
     bool has_temporary;     /* a table, perhaps from the initial SQL, that any write may change */
     bool unsettled;         /* a cancel came while a stream was open */
+    /* A KILL QUERY that arrives between two statements is lost, so scripts and batches look here. */
+    atomic_bool interrupted;
+    loan_mode_t mode;
+    script_place_t script;
+
+    dialect_t dialect;         /* as the server last told it */
+    dialect_t guessed_dialect; /* what the client library suggested at that time */
+    bool dialect_known;        /* nothing since then may have changed it */
+    bool dialect_just_changed; /* the latest call's SQL may have been read in another dialect */
 
     reply_t reply;
     cached_statement_t *running; /* whose reply is being read */
@@ -40,6 +60,7 @@ struct libpool_session {
     buffer_t arguments;          /* of MYSQL_BIND */
     char *cached_database;       /* current when an exposed session's cache was last used */
     size_t cache_size;
+    bool cache_stale; /* the session has changed in an unknown way, so the next statement empties the cache */
     cache_t cache;
 
     server_t server;
@@ -55,13 +76,21 @@ unsigned session_state(pool_session_t *session);
 bool session_alive(pool_session_t *session);
 void session_cut(pool_session_t *session);
 void session_break(pool_session_t *session);
+void session_interrupt(pool_session_t *session);
+void session_end_interrupt(pool_session_t *session);
+pool_status_t session_check_interrupt(const pool_session_t *session, pool_error_t *error);
+/* After the server's reset: drops all that the driver has noted about the session. */
+void session_forget(pool_session_t *session);
 /* False if the session is broken. session_leave() follows either way, and returns `status`. */
 bool session_enter(pool_session_t *session, bool writes);
 pool_status_t session_leave(pool_session_t *session, pool_status_t status);
 /* Before a statement with these traits is sent, and after each of its results. */
 void session_expect(pool_session_t *session, unsigned traits);
 void session_observe(pool_session_t *session, unsigned traits);
-scanner_t session_scanner(const pool_session_t *session, const char *sql);
+/* The session may have changed in a way that no statement's words showed. */
+void session_suspect(pool_session_t *session);
+/* Ends the running statement: it goes back into the cache, or away if its reply broke off. */
+void session_retire(pool_session_t *session, bool keep);
 
 /* Without autocommit, a statement that fails may have begun one. */
 static inline bool session_may_be_in_transaction(const pool_session_t *session)
@@ -70,6 +99,9 @@ static inline bool session_may_be_in_transaction(const pool_session_t *session)
 }
 
 /* failure.c */
+/* Like core->fail(), but says where: the host while the session connects, and the line in a script. */
+pool_status_t session_report(const pool_session_t *session, pool_error_t *error, pool_status_t status,
+                             const char *sqlstate, unsigned code, const char *message);
 /* Reports the library's last error, and brings the state up to date. `prepared` may be NULL. */
 pool_status_t session_fail(pool_session_t *session, MYSQL_STMT *prepared, unsigned traits, pool_error_t *error);
 /* Whether the handle's last call failed on a deadlock or a lock timeout. */
@@ -80,22 +112,6 @@ void session_refresh(pool_session_t *session);
 pool_status_t session_check_idle(const pool_session_t *session, pool_error_t *error);
 pool_status_t session_check_size(const pool_session_t *session, size_t size, pool_error_t *error);
 
-/* script.c: the text protocol. */
-pool_status_t session_send(pool_session_t *session, const char *sql, size_t size, unsigned traits, pool_error_t *error);
-/* Runs one of the driver's own statements. `rows` may be NULL; otherwise there is at least one. */
-pool_status_t session_run(pool_session_t *session, const char *sql, rows_t *rows, pool_error_t *error);
-pool_status_t session_script(pool_session_t *session, const char *sql, pool_outcome_t *outcome, pool_error_t *error);
-pool_status_t session_begin(pool_session_t *session, bool read_only, pool_error_t *error);
-pool_status_t session_commit(pool_session_t *session, pool_error_t *error);
-pool_status_t session_rollback(pool_session_t *session, pool_error_t *error);
-
-/* execute.c */
-pool_status_t session_execute(pool_session_t *session, const pool_statement_t *request, pool_outcome_t *outcome,
-                              pool_error_t *error);
-void statement_drop(cache_item_t *item);
-/* Ends the running statement: back into the cache, or away if its reply broke off. */
-void statement_retire(pool_session_t *session, bool keep);
-
 /* result.c */
 /* Reads the result at hand to its end. `rows` and `outcome` may be NULL. */
 pool_status_t result_read(pool_session_t *session, unsigned traits, rows_t *rows, pool_outcome_t *outcome,
@@ -103,10 +119,32 @@ pool_status_t result_read(pool_session_t *session, unsigned traits, rows_t *rows
 /* Reads the running statement's reply, or as much as a stream needs, and retires the statement. */
 pool_status_t result_collect(pool_session_t *session, pool_fetch_t fetch, pool_outcome_t *outcome, pool_error_t *error);
 pool_status_t result_next(pool_result_t *result, const pool_value_t **row, pool_error_t *error);
+pool_status_t result_next_result(pool_result_t *result, int *columns, pool_error_t *error);
 const char *result_column_name(pool_result_t *result, int column);
 pool_status_t result_finish(pool_result_t *result, pool_error_t *error);
-void result_free(pool_result_t *result);
 
-#define SQL_SLOTS
+/* text.c */
+enum { TEXT_HEADER_SIZE = 3 };
+pool_status_t session_send(pool_session_t *session, const char *sql, size_t size, unsigned traits, pool_error_t *error);
+/* Runs one of the driver's own statements. `rows` may be NULL; otherwise there is at least one. */
+pool_status_t session_run(pool_session_t *session, const char *sql, rows_t *rows, pool_error_t *error);
+/* The same for a statement that has traits, or may give no row. */
+pool_status_t session_run_as(pool_session_t *session, const char *sql, unsigned traits, rows_t *rows,
+                             pool_error_t *error);
+
+/* mode.c */
+void session_set_mode(pool_session_t *session, unsigned mode, pool_isolation_t isolation);
+
+/* transaction.c */
+pool_status_t session_begin(pool_session_t *session, bool read_only, pool_error_t *error);
+pool_status_t session_commit(pool_session_t *session, pool_error_t *error);
+pool_status_t session_rollback(pool_session_t *session, pool_error_t *error);
+
+/* execute.c */
+pool_status_t session_execute(pool_session_t *session, const pool_statement_t *request, pool_outcome_t *outcome,
+                              pool_error_t *error);
+
+/* script.c */
+pool_status_t session_script(pool_session_t *session, const char *sql, pool_outcome_t *outcome, pool_error_t *error);
 
 #endif

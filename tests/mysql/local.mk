@@ -8,7 +8,7 @@ tests_mysql_suite_SOURCES = \
 	tests/mysql/stream_test.c \
 	tests/mysql/transaction_test.c \
 	tests/mysql/value_test.c \
-	drivers/mysql/scan.c
+	drivers/mysql/lexer.c drivers/mysql/scan.c
 include tests/mysql/link.mk
 tests_mysql_suite_CPPFLAGS = $(test_cppflags) -I$(top_srcdir)/drivers -I$(top_srcdir)/drivers/common $(MYSQL_CFLAGS)
 tests_mysql_suite_CFLAGS = $(test_cflags)

@@ -7,7 +7,7 @@ TestSuite(scan, .timeout = 120);
 
 static scan_t scan(const char *sql)
 {
-    return scan_all((scanner_t){sql, true});
+    return scan_all(&(lexer_t){.at = sql, .dialect = {.version = 101100, .mariadb = true}});
 }
 
 static void assert_trait(unsigned trait, const char *const *with, const char *const *without)
@@ -60,7 +60,7 @@ Test(scan, counts_statements_and_placeholders)
     cr_expect_eq(scan("SELECT 1;SELECT 2").statements, 2);
     cr_expect_eq(scan("SELECT ?, '?''?', \"?\", `?\\`, ?/* ? */-- ?\n,?").placeholders, 3);
     cr_expect_eq(scan("SELECT '\\', ?").placeholders, 0);
-    cr_expect_eq(scan_all((scanner_t){"SELECT '\\', ?", false}).placeholders, 1);
+    cr_expect_eq(scan_all(&(lexer_t){.at = "SELECT '\\', ?", .dialect.no_backslash_escapes = true}).placeholders, 1);
 }
 
 /* Each text has an allocation of its exact size, so that a sanitizer sees a read past it. */
@@ -74,7 +74,7 @@ Test(scan, ends_at_the_end_of_any_text)
         cr_assert_not_null(sql);
         for (size_t i = 0; i < size; i++)
             sql[i] = alphabet[(size_t)rand_r(&seed) % (sizeof alphabet - 1)];
-        scanner_t scanner = {sql, round % 2};
+        lexer_t scanner = {.at = sql, .dialect.no_backslash_escapes = round % 2};
         while (scan_statement(&scanner).statements > 0)
             continue;
         cr_assert_eq(scanner.at, sql + size, "%s", sql);
