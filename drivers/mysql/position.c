@@ -13,15 +13,15 @@ pool_status_t session_position(pool_session_t *session, char *position, size_t s
     enum { ENABLED, GTIDS };
     const server_t *server = &session->server;
     rows_t rows = {0};
-    pool_status_t status =
-        session_run(session,
-                    server->mariadb ? "SELECT @@global.log_bin + 0 > 0, @@global.gtid_binlog_pos LIMIT 1"
-                                    : "SELECT @@global.gtid_mode = 'ON', @@global.gtid_executed LIMIT 1",
-                    &rows, error);
+    pool_status_t status = session_run(
+        session,
+        server->mariadb ? "SELECT @@global.log_bin + 0 > 0, @@global.gtid_binlog_pos LIMIT 1"
+                        : "SELECT @@global.log_bin AND @@global.gtid_mode = 'ON', @@global.gtid_executed LIMIT 1",
+        &rows, error);
     const pool_value_t *row = status == POOL_OK ? rows_take(&rows) : NULL;
     if (row && !row[ENABLED].as.integer)
         status = core->fail(error, POOL_DRIVER, NULL, 0, "%s keeps no GTIDs: it needs %s", server->address,
-                            server->mariadb ? "log_bin" : "gtid_mode=ON");
+                            server->mariadb ? "log_bin" : "log_bin and gtid_mode=ON");
     else if (row && !(server->mariadb ? gtid_list_encode : gtid_set_encode)(text_of(&row[GTIDS]), position, size))
         status = core->fail(error, POOL_DRIVER, NULL, 0, "the GTIDs of %s do not fit in a position of %zu bytes",
                             server->address, size - 1);

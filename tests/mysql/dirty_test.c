@@ -1,5 +1,6 @@
 /* Whatever a borrower leaves in a session is gone for the next, and a clean one costs nothing. */
 #include "helpers.h"
+#include "mock.h"
 
 #include <mysql.h>
 
@@ -209,6 +210,36 @@ TestOnBoth(dirty, ordinary_loans_cost_one_round_trip_a_statement)
         ordinary_loan(scene.pool, i);
     cr_assert_eq(relay_round_trips(scene.relay) - before, LOANS * STATEMENTS);
     scene_close(&scene);
+}
+
+TestOnBoth(dirty, a_reset_takes_few_round_trips)
+{
+#ifdef MARIADB_BASE_VERSION
+    bool at_once = kind == SERVER_MARIADB;
+#else
+    bool at_once = false;
+#endif
+    scene_t scene = scene_open(kind);
+    for (way_t way = 0; way < WAY_COUNT; way++) {
+        pool_conn_t conn = borrow(scene.pool);
+        run_by(way, conn, "SET @x = 1");
+        int64_t before = relay_round_trips(scene.relay);
+        assert_ok(pool_release(conn));
+        cr_assert_eq(relay_round_trips(scene.relay) - before, at_once ? 1 : way == BY_NATIVE ? 3 : 2);
+    }
+    scene_close(&scene);
+}
+
+/* Behind a proxy the reset asks for the account and the database in a statement of its own. */
+TestOnBoth(dirty, changes_are_undone_behind_a_proxy)
+{
+    const char *url = server_database(kind);
+    mock_t proxy = mock_start(format("translating %u 1000000000", url_port(url)));
+    pool_t *pool = open_one(format("%s?ssl_mode=disabled", url_with_port(url, proxy.port)), NULL);
+    assert_undone(pool, "SET @x = 1", "SELECT @x");
+    assert_undone(pool, "USE information_schema", "SELECT DATABASE()");
+    pool_close(pool);
+    mock_stop(&proxy);
 }
 
 TestOnBoth(dirty, raw_transactions_and_calls_are_no_change)

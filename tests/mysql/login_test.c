@@ -1,5 +1,5 @@
 /* Accounts, passwords and ways to reach a server. */
-#include "helpers.h"
+#include "slots.h"
 
 #include <netinet/in.h>
 #include <sys/socket.h>
@@ -42,6 +42,18 @@ TestOnBoth(login, a_password_file_is_read_at_every_connect)
     scene_close(&scene);
 }
 
+TestOnBoth(login, a_password_too_long_for_the_server_is_only_refused)
+{
+    const char *url = server_database(kind);
+    for (int encrypted = 0; encrypted < 2; encrypted++) {
+        slots_t slots = slots_open(url, 0, "ssl_mode", encrypted ? "preferred" : "disabled", NULL);
+        slots.login.password = format("%016384d", 7);
+        cr_assert_eq(slots_try_connect(&slots), POOL_CONNECT);
+        cr_assert_null(strstr(slots.error.message, "00000000"));
+        slots_close(&slots);
+    }
+}
+
 TestOnBoth(login, a_refusal_names_its_cause)
 {
     const char *url = server_database(kind);
@@ -70,6 +82,9 @@ Test(login, parameters_that_cannot_work_are_refused)
     assert_fails(try_url(format("%s&ssl_cert=a.pem", url)), POOL_CONFIG, "ssl_key");
     assert_fails(try_url(format("mysql://127.0.0.1,127.0.0.2/shop%s", strchr(url, '?'))), POOL_CONFIG, "several hosts");
     assert_fails(try_url(format("mysql://127.0.0.1/shop%s", strchr(url, '?'))), POOL_CONNECT, "both a socket and");
+    assert_fails(try_url(format("%s&cleartext_password=on", url)), POOL_CONNECT, "/none");
+    assert_fails(try_url("mysql://127.0.0.1:1/shop?cleartext_password=on"), POOL_CONFIG, "verify_ca");
+    assert_fails(try_url("mysql://127.0.0.1:1/shop?cleartext_password=on&ssl_mode=required"), POOL_CONFIG, "verify_ca");
 }
 
 TestOnBoth(login, localhost_means_the_port_that_the_url_names)

@@ -1,6 +1,8 @@
 /* Every ssl_mode, against certificates made for the test. */
-#include "helpers.h"
+#include "mock.h"
+#include "slots.h"
 
+#include <mysql.h>
 #include <stdlib.h>
 
 TestSuite(tls, .timeout = 120);
@@ -52,6 +54,7 @@ TestOnBoth(tls, each_mode_checks_what_it_promises)
     const char *const refused[] = {
         format("%s?ssl_ca=%s/other.pem", by_name, dir),
         format("%s?ssl_mode=verify_ca&ssl_ca=%s/other.pem", by_name, dir),
+        format("%s?ssl_mode=verify_ca&ssl_ca=%s/other.pem", by_number, dir),
         format("%s?ssl_mode=verify_ca&ssl_ca=%s/missing.pem", by_name, dir),
         format("%s?ssl_mode=verify_identity&ssl_ca=%s/other.pem", by_name, dir),
         format("%s?ssl_mode=verify_identity&ssl_ca=%s/ca.pem", by_number, dir),
@@ -69,7 +72,7 @@ TestOnBoth(tls, each_mode_checks_what_it_promises)
     scene_close(&scene);
 }
 
-Test(tls, required_sends_no_statement_to_a_server_without_tls)
+Test(tls, required_sends_nothing_to_a_server_without_tls)
 {
     make_certificate("ca", NULL, "authority");
     server_t server = server_start(SERVER_MARIADB, "--skip-ssl");
@@ -83,7 +86,80 @@ Test(tls, required_sends_no_statement_to_a_server_without_tls)
                       POOL_CONNECT);
         cr_assert_eq(pool_errcode(), 2026, "%s", pool_errmsg());
         wait_until(relay_open(relay) == 0);
-        cr_assert_leq(relay_round_trips(relay) - before, 2, "more than a login and a goodbye");
+        cr_assert_eq(relay_round_trips(relay), before);
     }
     relay_stop(relay);
+}
+
+static const char *mock_url(const mock_t *mock, const char *parameters)
+{
+    return format("mysql://app:hunter2@localhost:%u/shop?ssl_ca=%s/ca.pem&%s", mock->port, scratch_dir(), parameters);
+}
+
+static mock_t mock_with_certificate(const char *plugin, const char *name)
+{
+    return mock_start(format("asking %s %s/%s.pem %s/%s.key", plugin, scratch_dir(), name, scratch_dir(), name));
+}
+
+Test(tls, an_impostor_never_gets_the_password)
+{
+    make_certificate("ca", NULL, "authority");
+    make_certificate("other", NULL, "stranger");
+    make_certificate("forged", "other", "localhost");
+    make_certificate("neighbour", "ca", "elsewhere");
+    static const char *const modes[] = {"ssl_mode=verify_identity", "ssl_mode=verify_identity&cleartext_password=on",
+                                        "ssl_mode=verify_ca", "cleartext_password=on", "ssl_mode=required"};
+    /* Each is kept out by so many of the modes. */
+    struct {
+        mock_t mock;
+        size_t modes;
+    } impostors[] = {
+        {mock_start("asking mysql_clear_password"), 5},
+        {mock_start("asking dialog"), 5},
+        {mock_with_certificate("mysql_clear_password", "forged"), 5},
+        {mock_with_certificate("mysql_clear_password", "neighbour"), 2},
+    };
+    for (size_t i = 0; i < COUNT_OF(impostors); i++) {
+        for (size_t mode = 0; mode < impostors[i].modes; mode++) {
+            assert_status(try_url(mock_url(&impostors[i].mock, modes[mode])), POOL_CONNECT);
+            cr_assert_eq(pool_errcode(), 2026, "impostor %zu, %s: %s", i, modes[mode], pool_errmsg());
+        }
+        mock_stop(&impostors[i].mock);
+        cr_assert_eq(mock_count(&impostors[i].mock, "login"), 0);
+    }
+}
+
+/* Whether the mock got the password over TLS, and the driver went on to its first statement. */
+static bool logs_in(const mock_t *mock, const char *password, const char *mode, const char *cleartext)
+{
+    slots_t slots = slots_open(format("mysql://app:%s@127.0.0.1:%u/shop", password, mock->port), 0, "ssl_mode", mode,
+                               "ssl_ca", format("%s/ca.pem", scratch_dir()), "cleartext_password", cleartext, NULL);
+    cr_assert_eq(slots_try_connect(&slots), POOL_CONNECT);
+    slots_close(&slots);
+    bool got_in = strstr(slots.error.message, "logged in to the mock");
+    cr_assert_eq(mock_count(mock, format("encrypted password [%s]", password)), got_in, "%s", slots.error.message);
+    return got_in;
+}
+
+Test(tls, a_verified_server_gets_a_long_token)
+{
+    setenv("LIBMYSQL_ENABLE_CLEARTEXT_PLUGIN", "1", 1);
+    make_certificate("ca", NULL, "authority");
+    make_certificate("server", "ca", "localhost");
+    mock_t mock = mock_with_certificate("mysql_clear_password", "server");
+    static char token[16384 + 1];
+    for (size_t i = 0; i < sizeof token - 1; i++)
+        token[i] = (char)('a' + i % 23);
+    cr_assert(logs_in(&mock, token, "verify_ca", "true"));
+
+    /* Without the parameter only Connector/C answers, which PAM accounts rely on. */
+#ifdef MARIADB_BASE_VERSION
+    cr_assert(logs_in(&mock, "hunter2", "required", "false"));
+    mock_t pam = mock_with_certificate("dialog", "server");
+    cr_assert(logs_in(&pam, "hunter2", "required", "false"));
+    mock_stop(&pam);
+#else
+    cr_assert_not(logs_in(&mock, "hunter2", "required", "false"));
+#endif
+    mock_stop(&mock);
 }

@@ -1,0 +1,166 @@
+/* Positions, on servers that really replicate, and targets that are replicas. */
+#include "mysql/gtid.h"
+#include "slots.h"
+
+#include <stdlib.h>
+
+TestSuite(position, .timeout = 120);
+
+enum { POSITION_SIZE = 1025 };
+#define POSITION_CHARACTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789._-"
+
+/* A server, with an administrator and a session that has no privilege. */
+typedef struct {
+    server_t server;
+    pool_t *pool;
+    pool_conn_t admin;
+    slots_t slots;
+    pool_session_t *session;
+} node_t;
+
+static void node_start(node_t *node, server_kind_t kind, int id)
+{
+    node->server = server_start(kind, format("--server-id=%d --log-bin=log %s", id,
+                                             kind == SERVER_MYSQL ? "--gtid-mode=ON --enforce-gtid-consistency" : ""));
+    node->pool = open_one(node->server.url, NULL);
+    node->admin = borrow(node->pool);
+    assert_ok(pool_script(
+        node->admin, "SET sql_log_bin = 0; CREATE USER reader; GRANT SELECT ON shop.* TO reader; SET sql_log_bin = 1"));
+    node->slots = slots_open(url_with_login(node->server.url, "reader"), POOL_TARGET_REPLICA, NULL);
+    node->session = slots_connect(&node->slots);
+}
+
+static void node_close(node_t *node)
+{
+    slots_disconnect(&node->slots, node->session);
+    slots_close(&node->slots);
+    assert_ok(pool_release(node->admin));
+    pool_close(node->pool);
+}
+
+static const char *position_of(node_t *node)
+{
+    char position[POSITION_SIZE];
+    cr_assert_eq(node->slots.driver->position(node->session, position, sizeof position, &node->slots.error), POOL_OK,
+                 "%s", node->slots.error.message);
+    cr_assert(*position && !position[strspn(position, POSITION_CHARACTERS)], "%s", position);
+    return format("%s", position);
+}
+
+static bool reached(node_t *node, const char *position)
+{
+    bool answer = true;
+    cr_assert_eq(node->slots.driver->has_reached(node->session, position, &answer, &node->slots.error), POOL_OK,
+                 "%s: %s", position, node->slots.error.message);
+    return answer;
+}
+
+static void assert_nonsense_is_not_reached(node_t *node, const char *good)
+{
+    int size = (int)strlen(good);
+    for (int kept = 0; kept < size; kept++)
+        cr_assert_not(reached(node, format("%.*s", kept, good)), "%d of %s", kept, good);
+    static const char *const endings[] = {
+        "', '') OR ('", "\\", ".Z", "..Z", ".0Z", "-Z", "\xff", "99999999999999999999999Z", "Z Z"};
+    for (size_t i = 0; i < COUNT_OF(endings); i++)
+        cr_assert_not(reached(node, format("%.*s%s", size - 1, good, endings[i])), "%s", endings[i]);
+    cr_assert_not(reached(node, format("%c%s", *good == 'm' ? 'g' : 'm', good + 1)));
+    cr_assert_not(reached(node, format("%s%0200000d", good, 0)));
+    cr_assert(reached(node, good));
+}
+
+TestOnBoth(position, a_replica_reaches_what_it_has_applied_or_committed)
+{
+    node_t primary, replica;
+    node_start(&primary, kind, 1);
+    node_start(&replica, kind, 2);
+    cr_assert(reached(&replica, position_of(&primary)));
+    run(primary.admin, "CREATE TABLE t (n INT PRIMARY KEY)");
+    run(primary.admin, kind == SERVER_MYSQL ? "SET gtid_next = 'AUTOMATIC:some_tag'" : "SET gtid_domain_id = 7");
+    run(primary.admin, "INSERT INTO t VALUES (1)");
+    const char *first = position_of(&primary);
+    cr_assert(reached(&primary, first));
+    cr_assert_not(reached(&replica, first));
+
+    run(replica.admin,
+        format(kind == SERVER_MYSQL
+                   ? "CHANGE REPLICATION SOURCE TO SOURCE_HOST = '127.0.0.1', SOURCE_PORT = %u, SOURCE_USER = 'app', "
+                     "SOURCE_PASSWORD = 'secret', SOURCE_AUTO_POSITION = 1, SOURCE_SSL = 1"
+                   : "CHANGE MASTER TO MASTER_HOST = '127.0.0.1', MASTER_PORT = %u, MASTER_USER = 'app', "
+                     "MASTER_PASSWORD = 'secret', MASTER_USE_GTID = slave_pos",
+               primary.server.port));
+    run(replica.admin, "START REPLICA");
+    wait_until(reached(&replica, first));
+    cr_assert_eq(query_int(replica.admin, "SELECT COUNT(*) FROM t"), 1);
+    assert_nonsense_is_not_reached(&replica, first);
+
+    /* Once promoted, its own commits count, but do not stand in for those that it missed. */
+    run(replica.admin, "STOP REPLICA");
+    run(primary.admin, "INSERT INTO t VALUES (2)");
+    if (kind == SERVER_MARIADB)
+        run(replica.admin, "SET gtid_domain_id = 7");
+    for (int n = 10; n < 15; n++)
+        run(replica.admin, format("INSERT INTO t VALUES (%d)", n));
+    cr_assert(reached(&replica, first));
+    cr_assert(reached(&replica, position_of(&replica)));
+    cr_assert_not(reached(&replica, position_of(&primary)));
+    cr_assert_not(reached(&primary, position_of(&replica)));
+
+    char small[4];
+    cr_assert_eq(primary.slots.driver->position(primary.session, small, sizeof small, &primary.slots.error),
+                 POOL_DRIVER);
+    assert_contains(primary.slots.error.message, "do not fit");
+
+    run(replica.admin, "SET GLOBAL read_only = ON");
+    slots_t heir =
+        slots_open(replica.server.url, POOL_TARGET_REPLICA, "target", "primary", "socket", primary.server.socket, NULL);
+    pool_session_t *session = slots_connect(&heir);
+    cr_assert_eq(heir.driver->ping(session, &heir.error), POOL_OK);
+    cr_assert_eq(heir.driver->check_writable(session, &heir.error), POOL_READ_ONLY, "it took the primary's socket");
+    cr_assert_eq(heir.driver->state(session), 0);
+    slots_disconnect(&heir, session);
+    slots_close(&heir);
+    node_close(&replica);
+    node_close(&primary);
+}
+
+TestOnBoth(position, a_server_without_gtids_has_none)
+{
+    slots_t slots = slots_open(server_database(kind), 0, NULL);
+    pool_session_t *session = slots_connect(&slots);
+    char position[POSITION_SIZE];
+    cr_assert_eq(slots.driver->position(session, position, sizeof position, &slots.error), POOL_DRIVER);
+    assert_contains(slots.error.message, kind == SERVER_MYSQL ? "gtid_mode" : "log_bin");
+    slots_disconnect(&slots, session);
+    slots_close(&slots);
+}
+
+static const char *random_set(unsigned *seed, int servers, const char *separator)
+{
+    const char *set = "";
+    for (int i = 0; i < servers; i++) {
+        unsigned a = (unsigned)rand_r(seed) * 3, b = (unsigned)rand_r(seed) * 5;
+        set = format("%s%s%08x-%04x-%04x-%04x-%04x%08x:1-%u%s", set, i ? separator : "", a, b >> 16, a & 0xffff,
+                     b & 0xffff, a >> 16, b, a % 1000000000, b % 8 ? "" : ":tag_1:5");
+    }
+    return set;
+}
+
+Test(position, sets_of_many_servers_fit_and_come_back_the_same)
+{
+    for (unsigned round = 0; round < 100; round++) {
+        int servers = (int)round % 26;
+        unsigned seed = round, same_seed = round;
+        char position[POSITION_SIZE], set[2 * POSITION_SIZE];
+        cr_assert(gtid_set_encode(random_set(&seed, servers, ",\n"), position, sizeof position), "round %u", round);
+        cr_assert(gtid_set_decode(position, set, 2 * strlen(position) + 1), "%s", position);
+        cr_assert_str_eq(set, random_set(&same_seed, servers, ","));
+
+        for (int i = 0; i < 100; i++) {
+            char *damaged = format("%s", position);
+            damaged[(size_t)rand_r(&seed) % strlen(position)] = (char)rand_r(&seed);
+            if (gtid_set_decode(damaged, set, sizeof set))
+                cr_assert_not(set[strspn(set, "abcdefghijklmnopqrstuvwxyz0123456789_-:,")], "%s", set);
+        }
+    }
+}
