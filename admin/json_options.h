@@ -2,7 +2,7 @@
 #ifndef LIBPOOL_JSON_OPTIONS_H
 #define LIBPOOL_JSON_OPTIONS_H
 
-#include "config/option_table.h"
+#include "config/config.h"
 #include "json_write.h"
 
 /* These take values from json_read(). A null asks for the default. */

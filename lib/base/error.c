@@ -121,8 +121,7 @@ pool_status_t fail_system(int number, const char *format, ...)
     va_start(args, format);
     fill(&error, POOL_SYSTEM, NULL, 0, format, args);
     va_end(args);
-    char reason[128];
-    return fail(POOL_SYSTEM, "%s: %s", error.message, strerror_r(number, reason, sizeof reason));
+    return fail(POOL_SYSTEM, "%s: %s", error.message, strerror(number));
 }
 
 void error_last(pool_error_t *error)

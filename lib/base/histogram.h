@@ -5,7 +5,25 @@
 #ifndef LIBPOOL_HISTOGRAM_H
 #define LIBPOOL_HISTOGRAM_H
 
-#include "control/control.h"
+#include <stdatomic.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* Ten buckets a decade, from 1 us. Their upper bounds include 1, 2.5 and 5 times each power of ten. */
+enum { TIMING_BUCKETS = 92 };
+int64_t timing_bucket_bound(size_t bucket); /* inclusive; INT64_MAX for the last */
+
+typedef struct {
+    struct {
+        uint64_t buckets[TIMING_BUCKETS]; /* each sample is in one */
+        uint64_t count;
+        int64_t sum_us;
+    } ever;
+    struct {
+        uint64_t count;
+        int64_t p50, p99, max;
+    } recent; /* about the last minute */
+} timing_report_t;
 
 enum { TIMING_PERIODS = 5 };
 

@@ -4,6 +4,6 @@ libpool_la_SOURCES += \
 	lib/base/coarse_clock.c lib/base/coarse_clock.h \
 	lib/base/error.c lib/base/error.h \
 	lib/base/histogram.c lib/base/histogram.h \
-	lib/base/locks.h \
+	lib/base/locks.c lib/base/locks.h \
 	lib/base/log.c lib/base/log.h \
 	lib/base/thread.c lib/base/thread.h

@@ -19,20 +19,20 @@ struct log_line {
 static struct logger {
     pool_log_fn *fn;
     void *arg;
-} logger;
+} logger GUARDED_BY(leaf_lock);
 
 void pool_set_log(pool_log_fn *fn, void *arg)
 {
-    pthread_mutex_lock(&leaf_lock);
+    mutex_lock(&leaf_lock);
     logger = (struct logger){fn, arg};
-    pthread_mutex_unlock(&leaf_lock);
+    mutex_unlock(&leaf_lock);
 }
 
 static struct logger current_logger(void)
 {
-    pthread_mutex_lock(&leaf_lock);
+    mutex_lock(&leaf_lock);
     struct logger copy = logger;
-    pthread_mutex_unlock(&leaf_lock);
+    mutex_unlock(&leaf_lock);
     return copy;
 }
 
@@ -45,24 +45,21 @@ static char *copy_printable(char *out, const char *text)
     return out;
 }
 
-void log_note(pool_t *pool, int priority, const char *format, ...)
+void log_keep(log_line_t **lines, const char *pool_name, int priority, const char *format, va_list args)
 {
     if (!current_logger().fn)
         return;
     char message[ERROR_MESSAGE_SIZE];
-    va_list args;
-    va_start(args, format);
     vsnprintf(message, sizeof message, format, args);
-    va_end(args);
 
-    log_line_t *line = malloc(sizeof *line + strlen(pool->name) + strlen(message) + 2);
+    log_line_t *line = malloc(sizeof *line + strlen(pool_name) + strlen(message) + 2);
     if (!line)
         return;
     line->priority = priority;
-    line->message = copy_printable(line->name, pool->name);
+    line->message = copy_printable(line->name, pool_name);
     copy_printable(line->message, message);
-    line->next = pool->lines;
-    pool->lines = line;
+    line->next = *lines;
+    *lines = line;
 }
 
 void log_flush(log_line_t *lines)

@@ -1,13 +1,18 @@
-/* The program's logger. Lines are written under a pool's lock, and reach the logger after it. */
+/* The program's logger. Lines are often written under a lock, so they are kept, and logged after it. */
 #ifndef LIBPOOL_LOG_H
 #define LIBPOOL_LOG_H
 
-#include "pool/pool_state.h"
+#include "base/error.h"
 
+#include <stdarg.h>
 #include <syslog.h>
 
-PRINTF_LIKE(3, 4) void log_note(pool_t *pool, int priority, const char *format, ...);
-/* Logs and frees them, with no lock held. */
+typedef struct log_line log_line_t;
+
+/* Adds a line to `*lines`, unless the program has no logger. */
+PRINTF_LIKE(4, 0)
+void log_keep(log_line_t **lines, const char *pool_name, int priority, const char *format, va_list args);
+/* Logs and frees them. The caller holds no lock. */
 void log_flush(log_line_t *lines);
 
 #endif

@@ -3,6 +3,7 @@
 #ifndef LIBPOOL_ACTIVE_SETTINGS_H
 #define LIBPOOL_ACTIVE_SETTINGS_H
 
+#include "config/config.h"
 #include "config/endpoint.h"
 
 typedef struct {

@@ -1,6 +1,6 @@
 /* pool_config_t: a set of checked values for options. */
+#include "config/config.h"
 #include "base/error.h"
-#include "config/option_table.h"
 
 #include <stdlib.h>
 #include <string.h>

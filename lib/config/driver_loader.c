@@ -18,7 +18,7 @@ typedef struct plugin {
     pool_driver_t table;
 } plugin_t;
 
-static plugin_t *plugins; /* under loader_lock */
+static plugin_t *plugins GUARDED_BY(loader_lock);
 
 static const pool_host_t host = {.size = sizeof host, .fail = error_fill};
 
@@ -129,8 +129,8 @@ pool_status_t loader_load(const char *scheme, const char *driver_dir, const pool
     if (snprintf(path, sizeof path, "%s/%s.so", loader_folder(driver_dir), scheme) >= (int)sizeof path)
         return fail(POOL_DRIVER, "the path of the driver \"%s\" is too long", scheme);
 
-    pthread_mutex_lock(&loader_lock);
+    mutex_lock(&loader_lock);
     pool_status_t status = load(scheme, path, driver);
-    pthread_mutex_unlock(&loader_lock);
+    mutex_unlock(&loader_lock);
     return status;
 }

@@ -20,10 +20,8 @@ static pool_status_t read_password(login_t *login, const char *path, pool_error_
         failure = ferror(file) ? errno : 0;
         fclose(file);
     }
-    char reason[128];
     if (failure)
-        return error_fill(error, POOL_CONNECT, NULL, 0, "cannot read password_file %s: %s", path,
-                          strerror_r(failure, reason, sizeof reason));
+        return error_fill(error, POOL_CONNECT, NULL, 0, "cannot read password_file %s: %s", path, strerror(failure));
     if (size > LONGEST_PASSWORD || memchr(text, '\0', size))
         return error_fill(error, POOL_CONNECT, NULL, 0, "password_file %s must be UTF-8 text of at most %d bytes", path,
                           LONGEST_PASSWORD);

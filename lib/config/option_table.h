@@ -1,4 +1,4 @@
-/* The table of options, and pool_config_t: a set of values for them. */
+/* The table of options: the name, kind, range and default of each. */
 #ifndef LIBPOOL_OPTION_TABLE_H
 #define LIBPOOL_OPTION_TABLE_H
 
@@ -70,11 +70,6 @@ typedef struct {
     char *text; /* of KIND_TEXT and KIND_SECRET */
 } option_value_t;
 
-struct libpool_config {
-    option_value_t values[OPTION_COUNT];
-    char *source; /* the absolute path of the file that it was loaded from, or NULL; freed with it */
-};
-
 /* OPTION_COUNT if there is no such option. */
 option_id_t option_lookup(const char *name);
 /* Fails with the nearest known name. */
@@ -89,16 +84,5 @@ static inline bool option_is_text(const option_t *option)
 {
     return option->kind == KIND_TEXT || option->kind == KIND_SECRET;
 }
-
-/* Replaces `*into` with a copy of `*from`, or fails and leaves it alone. */
-pool_status_t value_assign(option_value_t *into, const option_value_t *from);
-
-/* Like pool_config_set(), but NULL asks a running pool to go back to the default. */
-pool_status_t config_change(pool_config_t *config, option_id_t id, const char *text);
-/* Moves the source and every value that `from` has into `into`. Cannot fail. */
-void config_absorb(pool_config_t *into, pool_config_t *from);
-
-/* Wipes a text that may hold a password, then frees it. */
-void secret_free(char *text);
 
 #endif

@@ -1,4 +1,5 @@
 /* For operators: who holds which connection, and taking one away. */
+#include "control/control.h"
 #include "pool/bag.h"
 #include "pool/cancel.h"
 #include "pool/driver_call.h"

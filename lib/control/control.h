@@ -4,7 +4,11 @@
 #define LIBPOOL_CONTROL_H
 
 #include "base/error.h"
-#include "config/option_table.h"
+#include "base/histogram.h"
+#include "config/config.h"
+#include "pool/close_reason.h"
+#include "pool/event_report.h"
+#include "pool/timing_id.h"
 
 #include <stdatomic.h>
 #include <sys/types.h>
@@ -27,12 +31,6 @@ const char *control_source(const pool_t *pool); /* its configuration file, or NU
 
 /* Who is steering */
 
-typedef struct {
-    pid_t pid;
-    uid_t uid;
-    atomic_bool dismissed;
-} actor_t;
-
 /* Events that this thread causes name `actor` from now on. NULL is the program itself. */
 void control_act_as(actor_t *actor);
 /* From any thread: the actor's drains and switchovers, now and later, give up with POOL_CANCELLED. */
@@ -53,44 +51,6 @@ void control_dismiss(actor_t *actor);
     X(closed, true, "Connections closed")                                  \
     X(connect_failures, true, "Attempts to open a connection that failed") \
     X(leaks, true, "Loans held for longer than leak_detection_threshold")
-
-/* Why a connection was closed: X(constant, name). */
-#define CLOSE_REASONS(X)                  \
-    X(CLOSE_IDLE_TIMEOUT, "idle_timeout") \
-    X(CLOSE_MAX_LIFETIME, "max_lifetime") \
-    X(CLOSE_EVICTED, "evicted")           \
-    X(CLOSE_RESIZED, "resized")           \
-    X(CLOSE_DEAD, "dead")                 \
-    X(CLOSE_BROKEN, "broken")             \
-    X(CLOSE_DIRTY, "dirty")               \
-    X(CLOSE_DEMOTED, "demoted")           \
-    X(CLOSE_DISCARDED, "discarded")       \
-    X(CLOSE_ABORTED, "aborted")           \
-    X(CLOSE_SHUTDOWN, "shutdown")
-
-#define AS_CONSTANT(constant, name) constant,
-typedef enum { CLOSE_REASONS(AS_CONSTANT) CLOSE_REASON_COUNT } close_reason_t;
-#undef AS_CONSTANT
-
-const char *close_reason_name(close_reason_t reason);
-
-typedef enum { TIMING_WAIT, TIMING_HOLD, TIMING_CONNECT, TIMING_COUNT } timing_id_t;
-
-/* Ten buckets a decade, from 1 us. Their upper bounds include 1, 2.5 and 5 times each power of ten. */
-enum { TIMING_BUCKETS = 92 };
-int64_t timing_bucket_bound(size_t bucket); /* inclusive; INT64_MAX for the last */
-
-typedef struct {
-    struct {
-        uint64_t buckets[TIMING_BUCKETS]; /* each sample is in one */
-        uint64_t count;
-        int64_t sum_us;
-    } ever;
-    struct {
-        uint64_t count;
-        int64_t p50, p99, max;
-    } recent; /* about the last minute */
-} timing_report_t;
 
 typedef struct {
     pool_stats_t stats;
@@ -125,16 +85,6 @@ typedef struct {
 } connection_report_t;
 
 void control_connections(pool_t *pool, void (*visit)(void *arg, const connection_report_t *connection), void *arg);
-
-typedef struct {
-    int64_t time;     /* of the last occurrence, since the Unix epoch */
-    const char *kind; /* "set", "suspend", "connect_failed", "leak", ... */
-    const char *message;
-    uint64_t count; /* a failure that repeats is one event */
-    bool by_actor;
-    pid_t pid;
-    uid_t uid;
-} event_report_t;
 
 /* Oldest first. */
 pool_status_t control_events(pool_t *pool, void (*visit)(void *arg, const event_report_t *event), void *arg);

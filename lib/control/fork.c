@@ -1,16 +1,13 @@
 /* fork(): the child keeps its pools, but none of their connections, loans or threads. */
-#include "base/locks.h"
+#include "control/fork.h"
 
+#include "pool/borrow.h"
 #include "pool/cursor.h"
 #include "pool/events.h"
 #include "pool/housekeeper.h"
-#include "pool/loan.h"
 #include "pool/registry.h"
-#include "pool/stats.h"
 #include "pool/watchdog.h"
 #include "pool/worker.h"
-
-#include <string.h>
 
 /* A background call that is under way at the fork may leave a lock of the client library held in
  * the child, so fork() waits a little for it. One to a server that takes longer is only waiting
@@ -18,46 +15,41 @@
 #define SERVER_CALL_WAIT (100 * MILLISECOND)
 #define IN_PROCESS_CALL_WAIT (2 * SECOND)
 
-pthread_mutex_t loader_lock = PTHREAD_MUTEX_INITIALIZER;
-pthread_mutex_t watchdog_lock = PTHREAD_MUTEX_INITIALIZER;
-pthread_mutex_t registry_lock = PTHREAD_MUTEX_INITIALIZER;
-pthread_mutex_t leaf_lock = PTHREAD_MUTEX_INITIALIZER;
-
 static void quieten(pool_t *pool)
 {
     lock_pool(pool);
-    pool->forking = true;
+    pool->run.forking = true;
     int64_t wait = pool->driver->flags & POOL_DRIVER_IN_PROCESS ? IN_PROCESS_CALL_WAIT : SERVER_CALL_WAIT;
-    int64_t deadline = pool->workers.last_work_at + wait;
-    while (pool->workers.busy[WORK_CONNECT] + pool->workers.busy[WORK_CHORE] > 0 && clock_now() < deadline)
+    int64_t deadline = pool->run.workers.last_work_at + wait;
+    while (pool->run.workers.busy[WORK_CONNECT] + pool->run.workers.busy[WORK_CHORE] > 0 && clock_now() < deadline)
         await_change(pool, deadline);
     unlock_pool(pool);
 }
 
-static void before_fork(void)
+UNCHECKED_LOCKING static void before_fork(void)
 {
-    pthread_mutex_lock(&loader_lock);
-    pthread_mutex_lock(&watchdog_lock);
-    pthread_mutex_lock(&registry_lock);
+    mutex_lock(&loader_lock);
+    mutex_lock(&watchdog_lock);
+    mutex_lock(&registry_lock);
     for (pool_t *pool = registry_first(); pool; pool = pool->next)
         quieten(pool);
     for (pool_t *pool = registry_first(); pool; pool = pool->next)
         lock_pool(pool);
-    pthread_mutex_lock(&leaf_lock);
+    mutex_lock(&leaf_lock);
 }
 
-static void unlock_process(void)
+UNCHECKED_LOCKING static void unlock_process(void)
 {
-    pthread_mutex_unlock(&registry_lock);
-    pthread_mutex_unlock(&watchdog_lock);
-    pthread_mutex_unlock(&loader_lock);
+    mutex_unlock(&registry_lock);
+    mutex_unlock(&watchdog_lock);
+    mutex_unlock(&loader_lock);
 }
 
-static void in_parent(void)
+UNCHECKED_LOCKING static void in_parent(void)
 {
-    pthread_mutex_unlock(&leaf_lock);
+    mutex_unlock(&leaf_lock);
     for (pool_t *pool = registry_first(); pool; pool = pool->next) {
-        pool->forking = false;
+        pool->run.forking = false;
         /* The housekeeper starts what was held back, but a closed pool has none. */
         if (pool->given_up)
             worker_dispatch(pool);
@@ -92,20 +84,15 @@ static void start_afresh(pool_t *pool)
         entry_orphan(entry);
     }
     POKE(pool->entry_count, 0);
-    POKE(pool->references, 1);
     events_clear(pool);
-    memset(&pool->suspended, 0, sizeof *pool - offsetof(pool_t, suspended));
-    pool->resume_at = NEVER;
-    POKE(pool->period_ends, 0);
-    stats_keep_time_locked(pool, clock_coarse());
-    update_gate(pool);
+    registry_start_run(pool);
     if (pool->settings && pool->driver->target_forked)
         pool->driver->target_forked(pool->settings->endpoint->target);
 }
 
-static void in_child(void)
+UNCHECKED_LOCKING static void in_child(void)
 {
-    pthread_mutex_unlock(&leaf_lock);
+    mutex_unlock(&leaf_lock);
     abandon_sessions(false);
     abandon_sessions(true);
     for (pool_t *pool = registry_first(); pool; pool = pool->next) {
@@ -129,7 +116,7 @@ __attribute__((constructor)) static void install(void)
     install_failure = pthread_atfork(before_fork, in_parent, in_child);
 }
 
-pool_status_t process_check_fork_handlers(void)
+pool_status_t fork_check_handlers(void)
 {
     return install_failure ? fail_system(install_failure, "cannot install the fork handlers") : POOL_OK;
 }

@@ -1,8 +1,10 @@
 libpool_la_SOURCES += \
 	lib/control/connection_list.c \
 	lib/control/control.h \
-	lib/control/fork.c \
+	lib/control/fork.c lib/control/fork.h \
+	lib/control/metrics.c \
 	lib/control/open.c \
-	lib/control/reconfigure.c \
+	lib/control/pool_list.c \
+	lib/control/reconfigure.c lib/control/reconfigure.h \
 	lib/control/steer.c lib/control/steer.h \
 	lib/control/switchover.c

@@ -1,5 +1,5 @@
 /* The life of a pool: open, interrupt, shut down, close. */
-#include "base/locks.h"
+#include "control/fork.h"
 #include "pool/bag.h"
 #include "pool/connector.h"
 #include "pool/events.h"
@@ -18,7 +18,7 @@ const char *pool_version(void)
 
 static pool_status_t explain_failed_start(const pool_t *pool)
 {
-    const pool_error_t *cause = &pool->connects.failure;
+    const pool_error_t *cause = &pool->run.connects.failure;
     bool out_of_resources = cause->status == POOL_NOMEM || cause->status == POOL_SYSTEM;
     pool_error_t error;
     error_fill(&error, out_of_resources ? cause->status : POOL_CONNECT, cause->sqlstate, cause->code,
@@ -36,14 +36,14 @@ static pool_status_t await_first_connection(pool_t *pool)
     /* The first attempt gets its full time, though not for ever: a name lookup cannot be cut. */
     int64_t first_deadline = later(deadline, clock_after(clock_now(), connector_longest_attempt_ms(pool->settings)));
 
-    while (pool->counters.created == 0) {
-        int64_t until = pool->counters.connect_failures > 0 ? deadline : first_deadline;
-        if (clock_now() >= until || pool->connects.failure.status == POOL_MISUSE)
+    while (pool->run.counters.created == 0) {
+        int64_t until = pool->run.counters.connect_failures > 0 ? deadline : first_deadline;
+        if (clock_now() >= until || pool->run.connects.failure.status == POOL_MISUSE)
             return explain_failed_start(pool);
-        uint64_t failures = pool->counters.connect_failures;
-        pool->connects.one_wanted = true;
+        uint64_t failures = pool->run.counters.connect_failures;
+        pool->run.connects.one_wanted = true;
         worker_dispatch(pool);
-        if (pool->counters.connect_failures == failures)
+        if (pool->run.counters.connect_failures == failures)
             await_change(pool, until);
     }
     return POOL_OK;
@@ -82,7 +82,7 @@ pool_status_t pool_open(const pool_config_t *config, pool_t **pool)
     if (!config || !pool)
         return fail(POOL_MISUSE, "pool_open: config or pool is NULL");
     pool_t *made = NULL;
-    pool_status_t status = process_check_fork_handlers();
+    pool_status_t status = fork_check_handlers();
     if (status == POOL_OK)
         status = create(config, &made);
     if (made)
@@ -128,7 +128,7 @@ static void shut_down(pool_t *pool)
     queue_fail_all(pool, POOL_CLOSED);
     uint64_t closed, marked;
     bag_evict_all(pool, CLOSE_SHUTDOWN, &closed, &marked);
-    if (pool->counters.created > 0)
+    if (pool->run.counters.created > 0)
         event_add(pool, LOG_INFO, "shutdown", "shut down");
     bag_settle(pool);
 }

@@ -1,4 +1,6 @@
 /* Reading and changing the options of a running pool. */
+#include "control/reconfigure.h"
+#include "control/control.h"
 #include "control/steer.h"
 #include "pool/bag.h"
 #include "pool/cancel.h"
@@ -10,20 +12,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-
-/* A hang-up is looked for at most this often per connection. With the coarse clock's tick added, it
- * stays under the 20 ms after which a closed connection must not be lent. */
-#define RECHECK_INTERVAL (8 * MILLISECOND)
-
-settings_t *install_settings(pool_t *pool, settings_t *settings)
-{
-    settings_t *old = pool->settings;
-    pool->settings = settings;
-    for (option_id_t id = 0; id < OPTION_COUNT; id++)
-        POKE(pool->numbers[id], settings_number(settings, id));
-    POKE(pool->recheck_after, earlier(RECHECK_INTERVAL, option_of(pool, OPTION_ALIVE_BYPASS_WINDOW) * MILLISECOND));
-    return old;
-}
 
 static void record_change(pool_t *pool, const settings_t *old, const char *kind)
 {
@@ -50,7 +38,7 @@ static bool outdates_sessions(const settings_t *old, const settings_t *settings)
             settings_number(old, OPTION_SESSION_RESET) == RESET_NEVER);
 }
 
-settings_t *steer_apply(pool_t *pool, settings_t *settings, bool evict, const char *kind)
+settings_t *reconfigure_apply(pool_t *pool, settings_t *settings, bool evict, const char *kind)
 {
     settings_t *old = install_settings(pool, settings);
     record_change(pool, old, kind);
@@ -72,7 +60,7 @@ settings_t *steer_apply(pool_t *pool, settings_t *settings, bool evict, const ch
     return old;
 }
 
-pool_status_t steer_lock_with(pool_t *pool, const char *function, const pool_config_t *changes, settings_t **settings)
+pool_status_t reconfigure_lock(pool_t *pool, const char *function, const pool_config_t *changes, settings_t **settings)
 {
     if (!changes)
         return fail(POOL_MISUSE, "%s: changes is NULL", function);
@@ -104,12 +92,12 @@ pool_status_t steer_lock_with(pool_t *pool, const char *function, const pool_con
 static pool_status_t reconfigure(pool_t *pool, const pool_config_t *changes, bool reload)
 {
     settings_t *settings;
-    pool_status_t status = steer_lock_with(pool, "pool_reconfigure", changes, &settings);
+    pool_status_t status = reconfigure_lock(pool, "pool_reconfigure", changes, &settings);
     if (status != POOL_OK)
         return status;
     /* The same URL may name another server by now. */
     bool evict = !reload && changes->values[OPTION_URL].state == VALUE_SET;
-    settings_t *old = steer_apply(pool, settings, evict, reload ? "reload" : "set");
+    settings_t *old = reconfigure_apply(pool, settings, evict, reload ? "reload" : "set");
     unlock_pool(pool);
     settings_drop(old);
     return POOL_OK;

@@ -1,10 +1,13 @@
 /* Suspend, drain, evict and resume. */
 #include "control/steer.h"
 
+#include "control/control.h"
 #include "pool/bag.h"
 #include "pool/events.h"
 #include "pool/housekeeper.h"
 #include "pool/queue.h"
+#include "pool/registry.h"
+#include "pool/suspension.h"
 
 #include <inttypes.h>
 
@@ -21,7 +24,7 @@ pool_status_t steer_lock(pool_t *pool, const char *function)
     lock_pool(pool);
     if (pool->closed)
         status = fail_pool_closed(pool);
-    else if (pool->switching)
+    else if (pool->run.switching)
         status = fail(POOL_BUSY, "pool \"%s\" is in the middle of a switchover", pool->name);
     if (status != POOL_OK)
         unlock_pool(pool);
@@ -64,13 +67,14 @@ static pool_status_t explain_loans(const pool_t *pool, const char *why)
 
 static pool_status_t await_returns(pool_t *pool, int64_t deadline, bool spare_waiters)
 {
-    uint64_t resumptions = pool->resumptions;
+    uint64_t resumptions = pool->run.resumptions;
     for (;;) {
         /* A closed pool can be drained, as the last step before its threads are joined. */
-        pool_status_t status = pool->closed && !pool->given_up && !pool->switching ? POOL_OK : steer_check_wanted(pool);
+        pool_status_t status =
+            pool->closed && !pool->given_up && !pool->run.switching ? POOL_OK : steer_check_wanted(pool);
         if (status != POOL_OK)
             return status;
-        if (pool->resumptions != resumptions)
+        if (pool->run.resumptions != resumptions)
             return fail(POOL_CANCELLED, "pool \"%s\" was resumed before it had drained", pool->name);
         if (bag_on_loan(pool) == 0)
             return POOL_OK;
@@ -89,10 +93,10 @@ static pool_status_t await_returns(pool_t *pool, int64_t deadline, bool spare_wa
 
 pool_status_t steer_drain(pool_t *pool, int64_t timeout_ms, bool spare_waiters)
 {
-    pool->drains++;
+    pool->run.drains++;
     update_gate(pool);
     pool_status_t status = await_returns(pool, clock_after(clock_now(), timeout_ms), spare_waiters);
-    pool->drains--;
+    pool->run.drains--;
     update_gate(pool);
     return status;
 }
@@ -116,48 +120,23 @@ pool_status_t pool_drain(pool_t *pool, int64_t timeout_ms)
     return status;
 }
 
-static void set_suspension(pool_t *pool, bool suspended, int64_t resume_at)
-{
-    pool->suspended = suspended;
-    pool->resume_at = resume_at;
-    pool->resumptions += !suspended;
-    update_gate(pool);
-    queue_review(pool);
-    bag_settle(pool);
-    housekeeper_by(pool, resume_at);
-}
-
-static void confirm_suspension(pool_t *pool)
-{
-    pool->confirmed.suspended = pool->suspended;
-    pool->confirmed.resume_at = pool->resume_at;
-}
-
-void steer_resume(pool_t *pool, const char *message)
-{
-    if (pool->suspended)
-        event_add(pool, LOG_NOTICE, "resume", "%s", message);
-    set_suspension(pool, false, NEVER);
-    confirm_suspension(pool);
-}
-
 static pool_status_t suspend(pool_t *pool, int64_t for_ms, int64_t drain_ms)
 {
     if (for_ms == CONTROL_UNSET)
         event_add(pool, LOG_NOTICE, "suspend", "suspended");
     else
         event_add(pool, LOG_NOTICE, "suspend", "suspended for %" PRId64 " ms", for_ms);
-    set_suspension(pool, true, for_ms == CONTROL_UNSET ? NEVER : clock_after(clock_now(), for_ms));
+    suspension_set(pool, true, for_ms == CONTROL_UNSET ? NEVER : clock_after(clock_now(), for_ms));
 
-    pool->unconfirmed++;
+    pool->run.unconfirmed++;
     pool_status_t status = drain_ms == CONTROL_UNSET ? POOL_OK : steer_drain(pool, drain_ms, false);
-    pool->unconfirmed--;
+    pool->run.unconfirmed--;
     if (status == POOL_OK)
-        confirm_suspension(pool);
-    else if (pool->unconfirmed == 0 && pool->confirmed.suspended)
-        set_suspension(pool, true, pool->confirmed.resume_at);
-    else if (pool->unconfirmed == 0 && pool->suspended)
-        steer_resume(pool, "resumed, because the drain failed");
+        suspension_confirm(pool);
+    else if (pool->run.unconfirmed == 0 && pool->run.confirmed.suspended)
+        suspension_set(pool, true, pool->run.confirmed.resume_at);
+    else if (pool->run.unconfirmed == 0 && pool->run.suspended)
+        suspension_end(pool, "resumed, because the drain failed");
     return status;
 }
 
@@ -183,7 +162,7 @@ pool_status_t pool_resume(pool_t *pool)
     pool_status_t status = steer_lock(pool, "pool_resume");
     if (status != POOL_OK)
         return status;
-    steer_resume(pool, "resumed");
+    suspension_end(pool, "resumed");
     unlock_pool(pool);
     return POOL_OK;
 }

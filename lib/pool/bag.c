@@ -6,18 +6,11 @@
 #include "pool/events.h"
 #include "pool/housekeeper.h"
 #include "pool/queue.h"
+#include "pool/registry.h"
 #include "pool/worker.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
-
-const char *close_reason_name(close_reason_t reason)
-{
-#define AS_NAME(constant, name) [constant] = (name),
-    static const char *const names[] = {CLOSE_REASONS(AS_NAME)};
-#undef AS_NAME
-    return names[reason];
-}
 
 entry_t *bag_scan(pool_t *pool, uint64_t state)
 {
@@ -50,9 +43,9 @@ static bool append(pool_t *pool, entry_t *entry)
 
 entry_t *bag_add(pool_t *pool)
 {
-    entry_t *entry = pool->vacant;
+    entry_t *entry = pool->run.vacant;
     if (entry)
-        pool->vacant = entry->next;
+        pool->run.vacant = entry->next;
     else if (!(entry = entry_obtain(pool)))
         return NULL;
     else if (!append(pool, entry)) {
@@ -67,7 +60,7 @@ entry_t *bag_add(pool_t *pool)
 
 void bag_free_place(pool_t *pool, entry_t *entry)
 {
-    pool->counted -= entry->counted;
+    pool->run.counted -= entry->counted;
     entry->counted = false;
 }
 
@@ -78,8 +71,8 @@ void bag_vacate(pool_t *pool, entry_t *entry)
     entry->host = NULL;
     entry->phase = PHASE_VACANT;
     entry_move(entry, STATE_REMOVED);
-    entry->next = pool->vacant;
-    pool->vacant = entry;
+    entry->next = pool->run.vacant;
+    pool->run.vacant = entry;
     drop_pool(pool);
 }
 
@@ -88,9 +81,9 @@ void bag_count_as_closed(pool_t *pool, entry_t *entry, close_reason_t reason)
     if (entry->phase != PHASE_OPEN)
         return;
     entry->phase = PHASE_CLOSING;
-    pool->open--;
-    pool->counters.closed++;
-    pool->closed_by[reason]++;
+    pool->run.open--;
+    pool->run.counters.closed++;
+    pool->run.closed_by[reason]++;
     log_note(pool, LOG_DEBUG, "closing connection %" PRIu64 " after %" PRId64 " ms: %s", entry->number,
              (clock_now() - entry->opened_at) / MILLISECOND, close_reason_name(reason));
     update_gate(pool);
@@ -182,7 +175,7 @@ size_t bag_on_loan(const pool_t *pool)
 
 static bool is_too_big(const pool_t *pool)
 {
-    return pool->open > size_option(pool, OPTION_MAXIMUM_POOL_SIZE);
+    return pool->run.open > size_option(pool, OPTION_MAXIMUM_POOL_SIZE);
 }
 
 void bag_settle(pool_t *pool)
@@ -199,7 +192,7 @@ void bag_returned(pool_t *pool, entry_t *entry)
 {
     lock_pool(pool);
     housekeeper_note_traffic(pool);
-    if (is_too_big(pool) || pool->drains > 0)
+    if (is_too_big(pool) || pool->run.drains > 0)
         bag_settle(pool);
     else
         queue_offer(pool, entry);

@@ -1,9 +1,11 @@
 /* pool_acquire(): from the thread's own connection, through the scan and the queue, to a checked loan. */
+#include "pool/borrow.h"
 #include "base/thread.h"
 #include "pool/bag.h"
 #include "pool/housekeeper.h"
 #include "pool/loan.h"
 #include "pool/queue.h"
+#include "pool/registry.h"
 #include "pool/session.h"
 #include "pool/stats.h"
 

@@ -23,28 +23,28 @@ enum { PARALLEL_CONNECTS = 8, MOST_JITTER = 100 };
 
 static bool has_room(const pool_t *pool)
 {
-    return pool->counted < size_option(pool, OPTION_MAXIMUM_POOL_SIZE);
+    return pool->run.counted < size_option(pool, OPTION_MAXIMUM_POOL_SIZE);
 }
 
 /* Whether more connections are wanted than are idle or on their way. */
 static bool is_short(const pool_t *pool)
 {
     /* Waiters are owed one each, since they would have been served if any could be lent. */
-    if (pool->queue.length > pool->connects.under_way + (pool->queue.roused != NULL))
+    if (pool->run.queue.length > pool->run.connects.under_way + (pool->run.queue.roused != NULL))
         return true;
     size_t wanted = size_option(pool, OPTION_MINIMUM_IDLE);
     if (wanted == 0)
-        wanted = pool->connects.one_wanted;
-    if (wanted <= pool->connects.under_way)
+        wanted = pool->run.connects.one_wanted;
+    if (wanted <= pool->run.connects.under_way)
         return false;
-    wanted -= pool->connects.under_way;
-    return wanted > pool->open || wanted > pool->open - bag_on_loan(pool);
+    wanted -= pool->run.connects.under_way;
+    return wanted > pool->run.open || wanted > pool->run.open - bag_on_loan(pool);
 }
 
 /* An attempt that takes longer than this has probably gone to a server that will never answer it. */
 static int64_t patience(const pool_t *pool)
 {
-    return later(SHORTEST_PATIENCE, 2 * pool->connects.last_duration);
+    return later(SHORTEST_PATIENCE, 2 * pool->run.connects.last_duration);
 }
 
 static bool is_under_way(const entry_t *entry)
@@ -54,22 +54,22 @@ static bool is_under_way(const entry_t *entry)
 
 static int64_t due_time(const pool_t *pool)
 {
-    if (pool->closed || pool->forking)
+    if (pool->closed || pool->run.forking)
         return NEVER;
-    if (pool->probe.settings && !pool->probe.entry)
+    if (pool->run.probe.settings && !pool->run.probe.entry)
         return 0;
     if (is_paused(pool))
         return NEVER;
 
-    size_t parallel = pool->connects.working ? PARALLEL_CONNECTS : 1;
-    if (has_room(pool) && pool->connects.under_way < parallel && is_short(pool)) {
-        int64_t longest = pool->queue.first ? LONGEST_BACKOFF_WITH_WAITERS : LONGEST_BACKOFF;
-        return pool->connects.failed_at + earlier(pool->connects.backoff, longest);
+    size_t parallel = pool->run.connects.working ? PARALLEL_CONNECTS : 1;
+    if (has_room(pool) && pool->run.connects.under_way < parallel && is_short(pool)) {
+        int64_t longest = pool->run.queue.first ? LONGEST_BACKOFF_WITH_WAITERS : LONGEST_BACKOFF;
+        return pool->run.connects.failed_at + earlier(pool->run.connects.backoff, longest);
     }
     /* Waiters should not sit out login_timeout once the server is back, so stalled attempts get
      * company; without room, the newest makes way, and the oldest keeps its full time. */
-    if (pool->queue.first && pool->connects.under_way > (has_room(pool) ? 0 : 1))
-        return pool->connects.progress_at + patience(pool);
+    if (pool->run.queue.first && pool->run.connects.under_way > (has_room(pool) ? 0 : 1))
+        return pool->run.connects.progress_at + patience(pool);
     return NEVER;
 }
 
@@ -97,7 +97,7 @@ static void evict_newest_attempt(pool_t *pool)
 /* Attempts that a much later one has overtaken only take up room. */
 static void evict_stalled_attempts(pool_t *pool, int64_t begun_before)
 {
-    if (pool->connects.under_way == 0)
+    if (pool->run.connects.under_way == 0)
         return;
     FOR_EACH_ENTRY (entry, pool)
         if (is_under_way(entry) && entry->opened_at <= begun_before)
@@ -106,19 +106,19 @@ static void evict_stalled_attempts(pool_t *pool, int64_t begun_before)
 
 void connector_cut_attempt(pool_t *pool, entry_t *entry)
 {
-    pool->connects.under_way -= is_under_way(entry);
+    pool->run.connects.under_way -= is_under_way(entry);
     bag_free_place(pool, entry);
     cancel_by_cutting(pool, entry, POOL_CANCELLED);
 }
 
 void connector_note_failure(pool_t *pool, const pool_error_t *error)
 {
-    pool->counters.connect_failures++;
-    pool->connects.working = false;
-    pool->connects.one_wanted = false;
-    pool->connects.failed_at = clock_now();
-    pool->connects.backoff = earlier(later(FIRST_BACKOFF, 2 * pool->connects.backoff), LONGEST_BACKOFF);
-    pool->connects.failure = *error;
+    pool->run.counters.connect_failures++;
+    pool->run.connects.working = false;
+    pool->run.connects.one_wanted = false;
+    pool->run.connects.failed_at = clock_now();
+    pool->run.connects.backoff = earlier(later(FIRST_BACKOFF, 2 * pool->run.connects.backoff), LONGEST_BACKOFF);
+    pool->run.connects.failure = *error;
     event_add(pool, LOG_WARNING, "connect_failed", "cannot connect: %s", error->message);
     if (error->status == POOL_MISUSE)
         queue_fail_all(pool, POOL_CONNECT);
@@ -126,33 +126,33 @@ void connector_note_failure(pool_t *pool, const pool_error_t *error)
 
 void connector_forgive(pool_t *pool)
 {
-    pool->connects.backoff = 0;
+    pool->run.connects.backoff = 0;
 }
 
 static void note_success(pool_t *pool, entry_t *entry)
 {
     int64_t now = clock_now();
     int64_t begun = entry->opened_at;
-    if (pool->connects.failure.status != POOL_OK)
+    if (pool->run.connects.failure.status != POOL_OK)
         event_add(pool, LOG_NOTICE, "connected", "connected to %s after failures", entry->host);
-    pool->connects.failure = (pool_error_t){0};
-    pool->connects.working = true;
-    pool->connects.one_wanted = false;
-    pool->connects.backoff = 0;
-    pool->connects.progress_at = now;
-    pool->connects.last_duration = entry->connect_time;
+    pool->run.connects.failure = (pool_error_t){0};
+    pool->run.connects.working = true;
+    pool->run.connects.one_wanted = false;
+    pool->run.connects.backoff = 0;
+    pool->run.connects.progress_at = now;
+    pool->run.connects.last_duration = entry->connect_time;
     stats_keep_time_locked(pool, now);
     timing_record(&pool->timings[TIMING_CONNECT], now - begun);
 
     entry->phase = PHASE_OPEN;
-    entry->number = ++pool->counters.created;
+    entry->number = ++pool->run.counters.created;
     entry->opened_at = now;
     entry->loans_before = entry_loans(entry);
     entry->jitter = random_below(MOST_JITTER + 1);
     POKE(entry->suspect, false);
     POKE(entry->checked_at, clock_coarse());
     POKE(entry->rested_at, clock_coarse());
-    pool->open++;
+    pool->run.open++;
     log_note(pool, LOG_DEBUG, "opened connection %" PRIu64 " to %s", entry->number, entry->host);
     evict_stalled_attempts(pool, begun - patience(pool));
     housekeeper_soon(pool);
@@ -186,10 +186,10 @@ static entry_t *begin_attempt(pool_t *pool, settings_t *settings)
 static void run_probe(pool_t *pool)
 {
     pool_error_t error = {0};
-    entry_t *entry = pool->probe.entry = begin_attempt(pool, pool->probe.settings);
+    entry_t *entry = pool->run.probe.entry = begin_attempt(pool, pool->run.probe.settings);
     if (!entry) {
-        pool->probe = (probe_t){.done = true};
-        error_no_memory(&pool->probe.error);
+        pool->run.probe = (probe_t){.done = true};
+        error_no_memory(&pool->run.probe.error);
         return;
     }
     worker_dispatch(pool);
@@ -200,17 +200,17 @@ static void run_probe(pool_t *pool)
     error.status = status;
     lock_pool(pool);
     /* The switchover may have stopped waiting. */
-    if (pool->probe.entry == entry)
-        pool->probe = (probe_t){.done = true, .error = error};
+    if (pool->run.probe.entry == entry)
+        pool->run.probe = (probe_t){.done = true, .error = error};
     close_and_vacate(pool, entry);
 }
 
 static void run_attempt(pool_t *pool)
 {
     pool_error_t error = {0};
-    if (!has_room(pool) || pool->connects.under_way >= 2 * PARALLEL_CONNECTS)
+    if (!has_room(pool) || pool->run.connects.under_way >= 2 * PARALLEL_CONNECTS)
         evict_newest_attempt(pool);
-    pool->connects.progress_at = clock_now();
+    pool->run.connects.progress_at = clock_now();
     if (!has_room(pool))
         return;
     entry_t *entry = begin_attempt(pool, pool->settings);
@@ -220,8 +220,8 @@ static void run_attempt(pool_t *pool)
         return;
     }
     entry->counted = true;
-    pool->counted++;
-    pool->connects.under_way++;
+    pool->run.counted++;
+    pool->run.connects.under_way++;
     worker_dispatch(pool);
 
     unlock_pool(pool);
@@ -229,7 +229,7 @@ static void run_attempt(pool_t *pool)
     lock_pool(pool);
 
     bool still_wanted = is_under_way(entry);
-    pool->connects.under_way -= still_wanted;
+    pool->run.connects.under_way -= still_wanted;
     if (still_wanted && status == POOL_OK) {
         note_success(pool, entry);
         return;
@@ -241,7 +241,7 @@ static void run_attempt(pool_t *pool)
 
 void connector_run(pool_t *pool)
 {
-    if (pool->probe.settings && !pool->probe.entry)
+    if (pool->run.probe.settings && !pool->run.probe.entry)
         run_probe(pool);
     else
         run_attempt(pool);

@@ -2,7 +2,6 @@
 #include "pool/cursor.h"
 
 #include "pool/driver_call.h"
-#include "sql/statement.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -86,7 +85,7 @@ static bool finish(cursor_t *cursor, int64_t deadline, kept_error_t *kept)
     bool failed = call_end(entry) == POOL_OK && status != POOL_OK;
     /* The query ran on while its rows were dropped, and may have met a deadlock. */
     if (draining && was_in_transaction && lost_transaction(entry)) {
-        statement_doom(entry, "while a stream was being closed");
+        loan_doom_undone(entry, "while a stream was being closed");
         error_last(&error);
         failed = true;
     }

@@ -8,12 +8,12 @@
 
 #define SESSION_UNUSABLE (POOL_SESSION_BROKEN | POOL_SESSION_DEMOTED)
 
-static inline void lock_entry(entry_t *entry)
+TAKES(entry_lock) UNCHECKED_LOCKING static inline void lock_entry(entry_t *entry)
 {
     brief_lock_take(&entry->call.lock);
 }
 
-static inline void unlock_entry(entry_t *entry)
+RELEASES(entry_lock) UNCHECKED_LOCKING static inline void unlock_entry(entry_t *entry)
 {
     brief_lock_drop(&entry->call.lock);
 }

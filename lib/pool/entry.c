@@ -8,7 +8,7 @@
 
 _Static_assert(sizeof(entry_t) <= 512, "a connection should cost the core well under 1 KiB");
 
-static entry_t *spare;            /* under leaf_lock */
+static entry_t *spare GUARDED_BY(leaf_lock);
 static _Atomic(entry_t *) newest; /* written under leaf_lock */
 
 static entry_t *allocate(void)
@@ -17,21 +17,21 @@ static entry_t *allocate(void)
     if (!entry)
         return NULL;
     *entry = (entry_t){.lent_at = NEVER, .call = {.deadline = NEVER}};
-    pthread_mutex_lock(&leaf_lock);
+    mutex_lock(&leaf_lock);
     entry->older = PEEK(newest);
     /* Ordered before the entry's first deadline, so that the watchdog's scan includes it. */
     atomic_store(&newest, entry);
-    pthread_mutex_unlock(&leaf_lock);
+    mutex_unlock(&leaf_lock);
     return entry;
 }
 
 entry_t *entry_obtain(pool_t *pool)
 {
-    pthread_mutex_lock(&leaf_lock);
+    mutex_lock(&leaf_lock);
     entry_t *entry = spare;
     if (entry)
         spare = entry->next;
-    pthread_mutex_unlock(&leaf_lock);
+    mutex_unlock(&leaf_lock);
 
     if (!entry && !(entry = allocate()))
         return NULL;
@@ -45,10 +45,10 @@ entry_t *entry_obtain(pool_t *pool)
 void entry_recycle(entry_t *entry)
 {
     POKE(entry->pool, NULL);
-    pthread_mutex_lock(&leaf_lock);
+    mutex_lock(&leaf_lock);
     entry->next = spare;
     spare = entry;
-    pthread_mutex_unlock(&leaf_lock);
+    mutex_unlock(&leaf_lock);
 }
 
 entry_t *entry_newest(void)

@@ -12,10 +12,14 @@
 
 #include "base/brief_lock.h"
 #include "base/coarse_clock.h"
+#include "base/error.h"
+#include "base/locks.h"
 #include "config/active_settings.h"
-#include "control/control.h"
+#include "pool/close_reason.h"
 
 #include <pthread.h>
+#include <stdatomic.h>
+#include <sys/types.h>
 
 #define STATE_REMOVED UINT64_C(0)
 #define STATE_IDLE UINT64_C(1)

@@ -15,7 +15,7 @@ struct event {
 
 static THREAD_LOCAL actor_t *acting;
 
-void control_act_as(actor_t *actor)
+void events_act_as(actor_t *actor)
 {
     acting = actor;
 }
@@ -52,7 +52,7 @@ void event_add(pool_t *pool, int priority, const char *kind, const char *format,
     }
 
     /* An outage must not push out what happened before it. */
-    event_t *last = pool->event_count > 0 ? pool->events[(pool->event_count - 1) % EVENTS_KEPT] : NULL;
+    event_t *last = pool->run.event_count > 0 ? pool->run.events[(pool->run.event_count - 1) % EVENTS_KEPT] : NULL;
     if (last && priority <= LOG_WARNING && !acting && !last->report.by_actor && strcmp(last->message, message) == 0) {
         last->report.time = report.time;
         last->report.count++;
@@ -63,7 +63,7 @@ void event_add(pool_t *pool, int priority, const char *kind, const char *format,
     event_t *event = event_new(report);
     if (!event)
         return;
-    event_t **slot = &pool->events[pool->event_count++ % EVENTS_KEPT];
+    event_t **slot = &pool->run.events[pool->run.event_count++ % EVENTS_KEPT];
     free(*slot);
     *slot = event;
 }
@@ -71,22 +71,22 @@ void event_add(pool_t *pool, int priority, const char *kind, const char *format,
 void events_clear(pool_t *pool)
 {
     for (size_t i = 0; i < EVENTS_KEPT; i++) {
-        free(pool->events[i]);
-        pool->events[i] = NULL;
+        free(pool->run.events[i]);
+        pool->run.events[i] = NULL;
     }
-    pool->event_count = 0;
+    pool->run.event_count = 0;
 }
 
-pool_status_t control_events(pool_t *pool, void (*visit)(void *arg, const event_report_t *event), void *arg)
+pool_status_t events_visit(pool_t *pool, void (*visit)(void *arg, const event_report_t *event), void *arg)
 {
     event_t *copies[EVENTS_KEPT];
     size_t count = 0;
     bool complete = true;
 
     lock_pool(pool);
-    uint64_t first = pool->event_count > EVENTS_KEPT ? pool->event_count - EVENTS_KEPT : 0;
-    for (uint64_t i = first; i < pool->event_count && complete; i++)
-        complete = (copies[count++] = event_new(pool->events[i % EVENTS_KEPT]->report)) != NULL;
+    uint64_t first = pool->run.event_count > EVENTS_KEPT ? pool->run.event_count - EVENTS_KEPT : 0;
+    for (uint64_t i = first; i < pool->run.event_count && complete; i++)
+        complete = (copies[count++] = event_new(pool->run.events[i % EVENTS_KEPT]->report)) != NULL;
     unlock_pool(pool);
 
     for (size_t i = 0; i < count; i++) {

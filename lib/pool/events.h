@@ -2,7 +2,8 @@
 #ifndef LIBPOOL_EVENTS_H
 #define LIBPOOL_EVENTS_H
 
-#include "base/log.h"
+#include "pool/event_report.h"
+#include "pool/pool_state.h"
 
 /* Under the pool's lock. Logs it too, unless it repeats the last one. `kind` is a literal. */
 PRINTF_LIKE(4, 5) void event_add(pool_t *pool, int priority, const char *kind, const char *format, ...);
@@ -10,5 +11,10 @@ void events_clear(pool_t *pool);
 
 /* Whether this thread acts for someone who no longer waits for the answer. */
 bool actor_dismissed(void);
+
+/* Events that this thread causes name `actor` from now on. NULL is the program itself. */
+void events_act_as(actor_t *actor);
+/* Oldest first. `visit` runs with no lock held. */
+pool_status_t events_visit(pool_t *pool, void (*visit)(void *arg, const event_report_t *event), void *arg);
 
 #endif

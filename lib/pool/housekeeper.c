@@ -6,9 +6,10 @@
 #include "pool/housekeeper.h"
 
 #include "base/thread.h"
-#include "control/steer.h"
 #include "pool/bag.h"
+#include "pool/cancel.h"
 #include "pool/events.h"
+#include "pool/suspension.h"
 #include "pool/watchdog.h"
 #include "pool/worker.h"
 
@@ -80,7 +81,7 @@ static void tend_loan(round_t *round, entry_t *entry, uint64_t word)
         is_due(round, round->now + POLL_INTERVAL);
         return;
     }
-    pool->counters.leaks++;
+    pool->run.counters.leaks++;
     event_add(pool, LOG_WARNING, "leak",
               "possible leak: connection %" PRIu64 ", borrowed at %s by thread %d, has been held for %" PRId64 " ms",
               entry->number, site ? site : "an unknown place", (int)thread, (round->now - lent_at) / MILLISECOND);
@@ -89,8 +90,8 @@ static void tend_loan(round_t *round, entry_t *entry, uint64_t word)
 static bool depends_on_traffic(const pool_t *pool)
 {
     size_t minimum = size_option(pool, OPTION_MINIMUM_IDLE);
-    bool may_grow = minimum > 0 && pool->open < size_option(pool, OPTION_MAXIMUM_POOL_SIZE);
-    bool may_shrink = pool->open > minimum && option_of(pool, OPTION_IDLE_TIMEOUT) > 0;
+    bool may_grow = minimum > 0 && pool->run.open < size_option(pool, OPTION_MAXIMUM_POOL_SIZE);
+    bool may_shrink = pool->run.open > minimum && option_of(pool, OPTION_IDLE_TIMEOUT) > 0;
     return may_grow || may_shrink || option_of(pool, OPTION_LEAK_DETECTION_THRESHOLD) > 0;
 }
 
@@ -102,22 +103,22 @@ static void follow_traffic(round_t *round)
     FOR_EACH_ENTRY (entry, pool)
         traffic += entry_word(entry);
     bool matters = depends_on_traffic(pool);
-    pool->housekeeper.watching = matters && traffic == pool->housekeeper.traffic;
-    pool->housekeeper.traffic = traffic;
+    pool->run.housekeeper.watching = matters && traffic == pool->run.housekeeper.traffic;
+    pool->run.housekeeper.traffic = traffic;
     update_gate(pool);
-    if (matters && !pool->housekeeper.watching)
+    if (matters && !pool->run.housekeeper.watching)
         is_due(round, round->now + POLL_INTERVAL);
 }
 
 static void run_round(pool_t *pool)
 {
     round_t round = {.pool = pool, .now = clock_now(), .next = NEVER};
-    pool->housekeeper.due = NEVER;
-    if (pool->suspended && is_due(&round, pool->resume_at))
-        steer_resume(pool, "resumed at the end of a timed suspension");
+    pool->run.housekeeper.due = NEVER;
+    if (pool->run.suspended && is_due(&round, pool->run.resume_at))
+        suspension_end(pool, "resumed at the end of a timed suspension");
     follow_traffic(&round);
 
-    size_t idle = pool->open - bag_on_loan(pool);
+    size_t idle = pool->run.open - bag_on_loan(pool);
     size_t minimum = size_option(pool, OPTION_MINIMUM_IDLE);
     round.spare_idle = idle > minimum ? idle - minimum : 0;
     FOR_EACH_ENTRY (entry, pool) {
@@ -132,7 +133,7 @@ static void run_round(pool_t *pool)
             tend_loan(&round, entry, word);
     }
     worker_dispatch(pool);
-    pool->housekeeper.due = earlier(pool->housekeeper.due, later(round.next, round.now + ROUND_SPACING));
+    pool->run.housekeeper.due = earlier(pool->run.housekeeper.due, later(round.next, round.now + ROUND_SPACING));
 }
 
 /* `signal` is relaxed: the lock orders what it announces. */
@@ -141,12 +142,12 @@ static void *run(void *arg)
     pool_t *pool = arg;
     lock_pool(pool);
     while (!pool->given_up) {
-        if (pool->housekeeper.due <= clock_now())
+        if (pool->run.housekeeper.due <= clock_now())
             run_round(pool);
-        int64_t due = pool->housekeeper.due;
-        unsigned seen = PEEK(pool->housekeeper.signal);
+        int64_t due = pool->run.housekeeper.due;
+        unsigned seen = PEEK(pool->housekeeper_signal);
         unlock_pool(pool);
-        futex_wait(&pool->housekeeper.signal, seen, due);
+        futex_wait(&pool->housekeeper_signal, seen, due);
         lock_pool(pool);
     }
     unlock_pool(pool);
@@ -155,15 +156,15 @@ static void *run(void *arg)
 
 static void wake(pool_t *pool)
 {
-    POKE(pool->housekeeper.signal, PEEK(pool->housekeeper.signal) + 1);
-    wake_after_unlock(pool, &pool->housekeeper.signal);
+    POKE(pool->housekeeper_signal, PEEK(pool->housekeeper_signal) + 1);
+    wake_after_unlock(pool, &pool->housekeeper_signal);
 }
 
 void housekeeper_by(pool_t *pool, int64_t when)
 {
-    if (when >= pool->housekeeper.due)
+    if (when >= pool->run.housekeeper.due)
         return;
-    pool->housekeeper.due = when;
+    pool->run.housekeeper.due = when;
     wake(pool);
 }
 
@@ -174,9 +175,9 @@ void housekeeper_soon(pool_t *pool)
 
 void housekeeper_note_traffic(pool_t *pool)
 {
-    if (!pool->housekeeper.watching)
+    if (!pool->run.housekeeper.watching)
         return;
-    pool->housekeeper.watching = false;
+    pool->run.housekeeper.watching = false;
     update_gate(pool);
     housekeeper_soon(pool);
 }
@@ -184,17 +185,17 @@ void housekeeper_note_traffic(pool_t *pool)
 pool_status_t housekeeper_start(pool_t *pool)
 {
     /* Relaxed: whoever sees it set goes on to take the lock that it was set under. */
-    if (PEEK(pool->housekeeper.running))
+    if (PEEK(pool->housekeeper_running))
         return POOL_OK;
-    pool_status_t status = watchdog_start();
+    pool_status_t status = watchdog_start(cancel_overdue);
     if (status != POOL_OK)
         return status;
 
     lock_pool(pool);
     int failure = 0;
-    if (!PEEK(pool->housekeeper.running) && !pool->given_up) {
-        failure = thread_start(&pool->housekeeper.thread, "pool-keeper", run, pool);
-        POKE(pool->housekeeper.running, failure == 0);
+    if (!PEEK(pool->housekeeper_running) && !pool->given_up) {
+        failure = thread_start(&pool->run.housekeeper.thread, "pool-keeper", run, pool);
+        POKE(pool->housekeeper_running, failure == 0);
     }
     unlock_pool(pool);
     return failure ? fail_system(failure, "cannot start the housekeeper thread") : POOL_OK;
@@ -203,9 +204,9 @@ pool_status_t housekeeper_start(pool_t *pool)
 void housekeeper_stop(pool_t *pool)
 {
     lock_pool(pool);
-    bool running = PEEK(pool->housekeeper.running);
+    bool running = PEEK(pool->housekeeper_running);
     wake(pool);
     unlock_pool(pool);
     if (running)
-        pthread_join(pool->housekeeper.thread, NULL);
+        pthread_join(pool->run.housekeeper.thread, NULL);
 }

@@ -29,7 +29,7 @@ static inline int64_t loan_timeout_ms(const entry_t *entry)
     return entry->loan.own_timeout ? entry->loan.query_timeout_ms : option_of(PEEK(entry->pool), OPTION_QUERY_TIMEOUT);
 }
 
-/* In a forked child, whose thread has another id. */
-void borrow_forget_thread(void);
+/* Dooms the transaction for a rollback that no statement of the loan reported. */
+__attribute__((cold)) pool_status_t loan_doom_undone(entry_t *entry, const char *when);
 
 #endif

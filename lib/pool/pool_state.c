@@ -1,23 +1,31 @@
 /* A pool's lock and gate. */
 #include "pool/pool_state.h"
 
-#include "base/log.h"
 #include "base/thread.h"
-#include "pool/registry.h"
 
+#include <stdarg.h>
 #include <stdlib.h>
+
+/* A hang-up is looked for at most this often per connection. With the coarse clock's tick added, it
+ * stays under the 20 ms after which a closed connection must not be lent. */
+#define RECHECK_INTERVAL (8 * MILLISECOND)
 
 #define LOCK_RETRY (4 * MILLISECOND)
 
 /* A mutex wakes its sleepers one by one, each after the last has had a processor. On a busy machine a
  * line of hundreds would outlast their deadlines while the lock lay free, so each also looks by itself.
  * A jump of the wall clock moves only that look. */
-void lock_pool(pool_t *pool)
+UNCHECKED_LOCKING void lock_pool(pool_t *pool)
 {
     for (int failure = pthread_mutex_trylock(&pool->lock); failure;) {
         int64_t until = clock_read(CLOCK_REALTIME) + LOCK_RETRY;
         failure = pthread_mutex_timedlock(&pool->lock, &(struct timespec){until / SECOND, until % SECOND});
     }
+}
+
+UNCHECKED_LOCKING bool try_lock_pool(pool_t *pool)
+{
+    return pthread_mutex_trylock(&pool->lock) == 0;
 }
 
 static void wake_all(const wake_list_t *list)
@@ -26,11 +34,11 @@ static void wake_all(const wake_list_t *list)
         futex_wake(list->futexes[i]);
 }
 
-static void unlock_and_wake(pool_t *pool)
+UNCHECKED_LOCKING static void unlock_and_wake(pool_t *pool)
 {
-    wake_list_t wakes = pool->wakes;
-    pool->wakes.count = 0;
-    pool->wakes.earlier = NULL;
+    wake_list_t wakes = pool->run.wakes;
+    pool->run.wakes.count = 0;
+    pool->run.wakes.earlier = NULL;
     pthread_mutex_unlock(&pool->lock);
 
     wake_all(&wakes);
@@ -40,11 +48,11 @@ static void unlock_and_wake(pool_t *pool)
     }
 }
 
-void unlock_pool(pool_t *pool)
+UNCHECKED_LOCKING void unlock_pool(pool_t *pool)
 {
-    log_line_t *lines = pool->lines;
-    pool->lines = NULL;
-    if (pool->wakes.count > 0)
+    log_line_t *lines = pool->run.lines;
+    pool->run.lines = NULL;
+    if (pool->run.wakes.count > 0)
         unlock_and_wake(pool);
     else
         pthread_mutex_unlock(&pool->lock);
@@ -54,7 +62,7 @@ void unlock_pool(pool_t *pool)
 
 void wake_after_unlock(pool_t *pool, atomic_uint *futex)
 {
-    wake_list_t *wakes = &pool->wakes, *full;
+    wake_list_t *wakes = &pool->run.wakes, *full;
     if (wakes->count == DEFERRED_WAKES && (full = malloc(sizeof *full))) {
         *full = *wakes;
         *wakes = (wake_list_t){.earlier = full};
@@ -69,16 +77,16 @@ void wake_after_unlock(pool_t *pool, atomic_uint *futex)
 void await_change(pool_t *pool, int64_t deadline)
 {
     unsigned seen = PEEK(pool->changed);
-    pool->awaiting++;
+    pool->run.awaiting++;
     unlock_pool(pool);
     futex_wait(&pool->changed, seen, deadline);
     lock_pool(pool);
-    pool->awaiting--;
+    pool->run.awaiting--;
 }
 
 void announce_change(pool_t *pool)
 {
-    if (pool->awaiting == 0)
+    if (pool->run.awaiting == 0)
         return;
     POKE(pool->changed, PEEK(pool->changed) + 1);
     wake_after_unlock(pool, &pool->changed);
@@ -86,16 +94,16 @@ void announce_change(pool_t *pool)
 
 void update_gate(pool_t *pool)
 {
-    bool too_big = pool->open > size_option(pool, OPTION_MAXIMUM_POOL_SIZE);
-    bool unserved = pool->queue.first && !pool->queue.roused && !is_paused(pool);
+    bool too_big = pool->run.open > size_option(pool, OPTION_MAXIMUM_POOL_SIZE);
+    bool unserved = pool->run.queue.first && !pool->run.queue.roused && !is_paused(pool);
     unsigned gate = 0;
     if (pool->closed || is_paused(pool) || too_big)
         gate |= GATE_SHUT;
-    if (pool->queue.first)
+    if (pool->run.queue.first)
         gate |= GATE_QUEUED;
-    if (unserved || too_big || pool->drains > 0)
+    if (unserved || too_big || pool->run.drains > 0)
         gate |= GATE_WANTED;
-    if (pool->housekeeper.watching)
+    if (pool->run.housekeeper.watching)
         gate |= GATE_WATCHED;
     /* Sequentially consistent: this is steering's half of the handshake in entry.h. */
     if (gate != PEEK(pool->gate))
@@ -108,14 +116,25 @@ void hold_pool(pool_t *pool)
     atomic_fetch_add_explicit(&pool->references, 1, memory_order_relaxed);
 }
 
-void drop_pool(pool_t *pool)
-{
-    /* Acquire and release: every user's accesses come before the recycling. */
-    if (atomic_fetch_sub_explicit(&pool->references, 1, memory_order_acq_rel) == 1)
-        registry_recycle(pool);
-}
-
 pool_status_t fail_pool_closed(const pool_t *pool)
 {
     return fail(POOL_CLOSED, "pool \"%s\" is closed", pool->name);
+}
+
+settings_t *install_settings(pool_t *pool, settings_t *settings)
+{
+    settings_t *old = pool->settings;
+    pool->settings = settings;
+    for (option_id_t id = 0; id < OPTION_COUNT; id++)
+        POKE(pool->numbers[id], settings_number(settings, id));
+    POKE(pool->recheck_after, earlier(RECHECK_INTERVAL, option_of(pool, OPTION_ALIVE_BYPASS_WINDOW) * MILLISECOND));
+    return old;
+}
+
+void log_note(pool_t *pool, int priority, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    log_keep(&pool->run.lines, pool->name, priority, format, args);
+    va_end(args);
 }

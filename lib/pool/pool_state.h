@@ -7,7 +7,9 @@
 #define LIBPOOL_POOL_STATE_H
 
 #include "base/histogram.h"
+#include "base/log.h"
 #include "pool/entry.h"
+#include "pool/timing_id.h"
 
 /* The gate sums up, for the paths that take no lock, why they cannot simply go on. */
 #define GATE_SHUT 0x01u    /* closed, suspended, switching over or too big: lend only under the lock */
@@ -23,7 +25,6 @@ typedef enum { LISTING_NONE, LISTING_NAMED /* but still opening */, LISTING_SHOW
 
 typedef struct waiter waiter_t;
 typedef struct event event_t;
-typedef struct log_line log_line_t;
 
 /* Grows by doubling. The old ones stay, since a scan may still be reading them. */
 typedef struct entry_table {
@@ -49,35 +50,8 @@ typedef struct {
     pool_error_t error;
 } probe_t;
 
-struct libpool_pool {
-    /* Read with no lock, and written only under it. */
-    _Alignas(128) atomic_uint gate;
-    unsigned hint_slot;
-    _Atomic int64_t recheck_after; /* how long entry.checked_at is good for */
-    _Atomic int64_t head_since;    /* when the first waiter arrived */
-    _Atomic(entry_table_t *) table;
-    atomic_size_t entry_count;
-    _Atomic int64_t period_ends;           /* of the timings */
-    _Atomic int64_t numbers[OPTION_COUNT]; /* of the settings in force */
-
-    /* Guards everything below that is not atomic. Never held across a callback, or a driver call
-     * that may block. */
-    _Alignas(128) pthread_mutex_t lock;
-    atomic_size_t references; /* the program's, and one for each connection, worker, waiter and admin command */
-    atomic_uint changed;      /* a futex; see await_change() */
-    pool_t *next;             /* under registry_lock */
-    listing_t listing;        /* under registry_lock */
-
-    /* From here on, a recycled pool starts as zeros. */
-    char name[LONGEST_POOL_NAME + 1];
-    char *source;
-    const pool_driver_t *driver;
-    settings_t *settings;
-
-    bool closed;
-    bool given_up; /* by pool_close() */
-
-    /* From here on, so does a pool in a forked child. */
+/* What a pool has built up in this process. A new pool, and a pool in a forked child, start with zeros. */
+typedef struct {
     bool suspended, switching, paused_to_switch, forking;
     int64_t resume_at;
     struct {
@@ -121,9 +95,7 @@ struct libpool_pool {
 
     struct {
         pthread_t thread;
-        atomic_bool running; /* written under the lock */
         bool watching;
-        atomic_uint signal;
         int64_t due;
         uint64_t traffic;
     } housekeeper;
@@ -132,14 +104,45 @@ struct libpool_pool {
     uint64_t closed_by[CLOSE_REASON_COUNT];
     event_t *events[EVENTS_KEPT];
     uint64_t event_count;
+} pool_run_t;
+
+struct libpool_pool {
+    /* Read with no lock, and written only under it. */
+    _Alignas(128) atomic_uint gate;
+    unsigned hint_slot;
+    _Atomic int64_t recheck_after; /* how long entry.checked_at is good for */
+    _Atomic int64_t head_since;    /* when the first waiter arrived */
+    _Atomic(entry_table_t *) table;
+    atomic_size_t entry_count;
+    _Atomic int64_t period_ends;           /* of the timings */
+    _Atomic int64_t numbers[OPTION_COUNT]; /* of the settings in force */
+
+    /* Guards everything below that is not atomic. Never held across a callback, or a driver call
+     * that may block. */
+    _Alignas(128) pthread_mutex_t lock;
+    atomic_size_t references; /* the program's, and one for each connection, worker, waiter and admin command */
+    atomic_uint changed;      /* a futex; see await_change() */
+    pool_t *next;             /* under registry_lock */
+    listing_t listing;        /* under registry_lock */
+
+    /* Set when the pool opens. A forked child keeps these. */
+    char name[LONGEST_POOL_NAME + 1];
+    char *source;
+    const pool_driver_t *driver;
+    settings_t *settings GUARDED_BY(pool_lock);
+    bool closed GUARDED_BY(pool_lock);
+    bool given_up GUARDED_BY(pool_lock); /* by pool_close() */
+
+    atomic_bool housekeeper_running; /* written under the lock */
+    atomic_uint housekeeper_signal;  /* a futex; written under the lock */
+    pool_run_t run GUARDED_BY(pool_lock);
     timing_t timings[TIMING_COUNT];
 };
 
-void lock_pool(pool_t *pool);
+TAKES(pool_lock) WITHOUT(pool_lock) void lock_pool(pool_t *pool);
+TAKES_IF(true, pool_lock) bool try_lock_pool(pool_t *pool);
 /* Also wakes and logs what was put off. */
-void unlock_pool(pool_t *pool);
-
-/* These four need the lock. */
+RELEASES(pool_lock) void unlock_pool(pool_t *pool);
 
 /* Wakes a futex after unlocking, so that the sleeper does not run into the lock. */
 void wake_after_unlock(pool_t *pool, atomic_uint *futex);
@@ -151,8 +154,11 @@ void update_gate(pool_t *pool);
 
 /* The caller has the lock of an open pool, or a reference. */
 void hold_pool(pool_t *pool);
-/* The last one recycles the pool; so without the lock, unless the caller has another. */
-void drop_pool(pool_t *pool);
+
+/* Takes over `settings`, and returns the old ones for the caller to drop without the lock. */
+settings_t *install_settings(pool_t *pool, settings_t *settings);
+/* Keeps a line for the logger, which gets it when the lock is released. */
+PRINTF_LIKE(3, 4) void log_note(pool_t *pool, int priority, const char *format, ...);
 
 pool_status_t fail_pool_closed(const pool_t *pool);
 
@@ -168,7 +174,7 @@ static inline size_t size_option(const pool_t *pool, option_id_t id)
 
 static inline bool is_paused(const pool_t *pool)
 {
-    return pool->suspended || pool->paused_to_switch;
+    return pool->run.suspended || pool->run.paused_to_switch;
 }
 
 /* Needs no lock. The count is acquired first, so the table is one that holds as many. */

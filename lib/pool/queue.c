@@ -8,6 +8,7 @@
 #include "base/thread.h"
 #include "pool/bag.h"
 #include "pool/housekeeper.h"
+#include "pool/registry.h"
 #include "pool/stats.h"
 #include "pool/worker.h"
 
@@ -36,7 +37,7 @@ int64_t request_deadline(const pool_t *pool, const request_t *request)
 
 static int64_t stopped_time(const pool_t *pool, int64_t now)
 {
-    return pool->queue.stopped_for + (pool->queue.stopped_since ? now - pool->queue.stopped_since : 0);
+    return pool->run.queue.stopped_for + (pool->run.queue.stopped_since ? now - pool->run.queue.stopped_since : 0);
 }
 
 static void update_deadline(const pool_t *pool, waiter_t *waiter, int64_t now)
@@ -44,28 +45,28 @@ static void update_deadline(const pool_t *pool, waiter_t *waiter, int64_t now)
     int64_t stopped = stopped_time(pool, now);
     waiter->request->stopped += stopped - waiter->stopped_mark;
     waiter->stopped_mark = stopped;
-    waiter->deadline = pool->queue.stopped_since ? NEVER : request_deadline(pool, waiter->request);
+    waiter->deadline = pool->run.queue.stopped_since ? NEVER : request_deadline(pool, waiter->request);
 }
 
 static void publish_head(pool_t *pool)
 {
-    if (pool->queue.first)
-        POKE(pool->head_since, pool->queue.first->request->since);
+    if (pool->run.queue.first)
+        POKE(pool->head_since, pool->run.queue.first->request->since);
     update_gate(pool);
 }
 
 /* One who was handed a dead connection gets back the place that it had. */
 static void enqueue(pool_t *pool, waiter_t *waiter)
 {
-    waiter_t *ahead = pool->queue.last;
+    waiter_t *ahead = pool->run.queue.last;
     while (ahead && ahead->request->since > waiter->request->since)
         ahead = ahead->ahead;
-    waiter_t **link = ahead ? &ahead->behind : &pool->queue.first;
+    waiter_t **link = ahead ? &ahead->behind : &pool->run.queue.first;
     waiter->ahead = ahead;
     waiter->behind = *link;
-    *(waiter->behind ? &waiter->behind->ahead : &pool->queue.last) = waiter;
+    *(waiter->behind ? &waiter->behind->ahead : &pool->run.queue.last) = waiter;
     *link = waiter;
-    pool->queue.length++;
+    pool->run.queue.length++;
     publish_head(pool);
 }
 
@@ -81,15 +82,15 @@ static void signal_waiter(pool_t *pool, waiter_t *waiter, unsigned signal)
 
 static void dismiss(pool_t *pool, waiter_t *waiter, pool_status_t status, entry_t *entry)
 {
-    *(waiter->ahead ? &waiter->ahead->behind : &pool->queue.first) = waiter->behind;
-    *(waiter->behind ? &waiter->behind->ahead : &pool->queue.last) = waiter->ahead;
-    pool->queue.length--;
-    if (pool->queue.roused == waiter)
-        pool->queue.roused = NULL;
+    *(waiter->ahead ? &waiter->ahead->behind : &pool->run.queue.first) = waiter->behind;
+    *(waiter->behind ? &waiter->behind->ahead : &pool->run.queue.last) = waiter->ahead;
+    pool->run.queue.length--;
+    if (pool->run.queue.roused == waiter)
+        pool->run.queue.roused = NULL;
     publish_head(pool);
 
-    pool->counters.timeouts += status == POOL_TIMEOUT;
-    pool->counters.rejected += status == POOL_OVERLOADED || status == POOL_SUSPENDED;
+    pool->run.counters.timeouts += status == POOL_TIMEOUT;
+    pool->run.counters.rejected += status == POOL_OVERLOADED || status == POOL_SUSPENDED;
     waiter->status = status;
     waiter->entry = entry;
     signal_waiter(pool, waiter, DONE);
@@ -97,23 +98,23 @@ static void dismiss(pool_t *pool, waiter_t *waiter, pool_status_t status, entry_
 
 static bool can_serve(const pool_t *pool)
 {
-    return pool->queue.first && !(PEEK(pool->gate) & GATE_SHUT);
+    return pool->run.queue.first && !(PEEK(pool->gate) & GATE_SHUT);
 }
 
 void queue_serve(pool_t *pool)
 {
     for (entry_t *entry; can_serve(pool) && (entry = bag_scan(pool, STATE_IN_USE));)
-        dismiss(pool, pool->queue.first, POOL_OK, entry);
+        dismiss(pool, pool->run.queue.first, POOL_OK, entry);
 }
 
 void queue_offer(pool_t *pool, entry_t *entry)
 {
-    if (!can_serve(pool) || pool->queue.roused)
+    if (!can_serve(pool) || pool->run.queue.roused)
         return;
-    waiter_t *head = pool->queue.first;
+    waiter_t *head = pool->run.queue.first;
     uint64_t word = entry_word(entry);
     if (clock_now() - head->request->since < OVERTAKING_TIME) {
-        pool->queue.roused = head;
+        pool->run.queue.roused = head;
         update_gate(pool);
         signal_waiter(pool, head, NUDGED);
     } else if (PEEK(entry->pool) == pool && entry_claim(entry, word, STATE_IN_USE))
@@ -122,31 +123,31 @@ void queue_offer(pool_t *pool, entry_t *entry)
 
 void queue_fail_all(pool_t *pool, pool_status_t status)
 {
-    while (pool->queue.first)
-        dismiss(pool, pool->queue.first, status, NULL);
+    while (pool->run.queue.first)
+        dismiss(pool, pool->run.queue.first, status, NULL);
 }
 
 /* Why the last in the queue may not stay there, if so. */
 static pool_status_t refusal(const pool_t *pool)
 {
     size_t most = size_option(pool, OPTION_MAX_WAITERS);
-    if (pool->paused_to_switch)
+    if (pool->run.paused_to_switch)
         return POOL_OK;
-    if (pool->suspended && option_of(pool, OPTION_SUSPEND_POLICY) == SUSPEND_FAIL)
+    if (pool->run.suspended && option_of(pool, OPTION_SUSPEND_POLICY) == SUSPEND_FAIL)
         return POOL_SUSPENDED;
-    return most > 0 && pool->queue.length > most ? POOL_OVERLOADED : POOL_OK;
+    return most > 0 && pool->run.queue.length > most ? POOL_OVERLOADED : POOL_OK;
 }
 
 void queue_review(pool_t *pool)
 {
     int64_t now = clock_now();
-    pool->queue.stopped_for = stopped_time(pool, now);
-    bool stopped = pool->suspended && option_of(pool, OPTION_SUSPEND_POLICY) == SUSPEND_BLOCK;
-    pool->queue.stopped_since = stopped ? now : 0;
+    pool->run.queue.stopped_for = stopped_time(pool, now);
+    bool stopped = pool->run.suspended && option_of(pool, OPTION_SUSPEND_POLICY) == SUSPEND_BLOCK;
+    pool->run.queue.stopped_since = stopped ? now : 0;
 
-    while (pool->queue.last && refusal(pool) == POOL_SUSPENDED)
-        dismiss(pool, pool->queue.last, POOL_SUSPENDED, NULL);
-    for (waiter_t *waiter = pool->queue.first; waiter; waiter = waiter->behind) {
+    while (pool->run.queue.last && refusal(pool) == POOL_SUSPENDED)
+        dismiss(pool, pool->run.queue.last, POOL_SUSPENDED, NULL);
+    for (waiter_t *waiter = pool->run.queue.first; waiter; waiter = waiter->behind) {
         int64_t before = waiter->deadline;
         update_deadline(pool, waiter, now);
         if (waiter->deadline != before)
@@ -157,13 +158,13 @@ void queue_review(pool_t *pool)
 void queue_shed(pool_t *pool)
 {
     while (refusal(pool) == POOL_OVERLOADED)
-        dismiss(pool, pool->queue.last, POOL_OVERLOADED, NULL);
+        dismiss(pool, pool->run.queue.last, POOL_OVERLOADED, NULL);
 }
 
 int64_t queue_first_deadline(const pool_t *pool)
 {
     int64_t first = NEVER;
-    for (const waiter_t *waiter = pool->queue.first; waiter; waiter = waiter->behind)
+    for (const waiter_t *waiter = pool->run.queue.first; waiter; waiter = waiter->behind)
         first = earlier(first, waiter->deadline);
     return first;
 }
@@ -173,12 +174,12 @@ static pool_status_t report_timeout(pool_t *pool, const request_t *request)
     int64_t waited = clock_now() - request->since;
     if (request->timeout_ms != 0)
         timing_record(&pool->timings[TIMING_WAIT], waited);
-    const pool_error_t *cause = &pool->connects.failure;
+    const pool_error_t *cause = &pool->run.connects.failure;
     pool_stats_t stats = stats_count(pool);
     const char *state = "";
     if (is_paused(pool))
         state = "; the pool is suspended";
-    else if (pool->connects.under_way > 0)
+    else if (pool->run.connects.under_way > 0)
         state = "; a connect is under way";
     pool_error_t error;
     error_fill(&error, POOL_TIMEOUT, cause->sqlstate, cause->code,
@@ -192,7 +193,7 @@ static pool_status_t report_timeout(pool_t *pool, const request_t *request)
 /* With no lock. Hundreds may have been turned away at once, and would stand in line for it. */
 static pool_status_t explain(pool_t *pool, pool_status_t status)
 {
-    const pool_error_t *cause = &pool->connects.failure;
+    const pool_error_t *cause = &pool->run.connects.failure;
     pool_error_t error;
     switch (status) {
     case POOL_SUSPENDED:
@@ -216,7 +217,7 @@ static pool_status_t explain(pool_t *pool, pool_status_t status)
 pool_status_t queue_give_up(pool_t *pool, const request_t *request)
 {
     lock_pool(pool);
-    pool->counters.timeouts++;
+    pool->run.counters.timeouts++;
     report_timeout(pool, request);
     unlock_pool(pool);
     return POOL_TIMEOUT;
@@ -229,8 +230,8 @@ static bool is_done(const waiter_t *waiter)
 
 static void join(pool_t *pool, waiter_t *waiter)
 {
-    bool scanned = pool->queue.first && !pool->queue.roused;
-    int64_t now = pool->queue.stopped_since ? clock_now() : 0;
+    bool scanned = pool->run.queue.first && !pool->run.queue.roused;
+    int64_t now = pool->run.queue.stopped_since ? clock_now() : 0;
     waiter->stopped_mark = stopped_time(pool, now);
     update_deadline(pool, waiter, now);
     enqueue(pool, waiter);
@@ -244,12 +245,13 @@ static void join(pool_t *pool, waiter_t *waiter)
     if (waiter->request->timeout_ms == 0 && status != POOL_SUSPENDED) {
         status = POOL_TIMEOUT;
         /* Or a caller who only polls would never see the pool grow. */
-        pool->connects.one_wanted = !is_paused(pool) && pool->counted < size_option(pool, OPTION_MAXIMUM_POOL_SIZE);
+        pool->run.connects.one_wanted =
+            !is_paused(pool) && pool->run.counted < size_option(pool, OPTION_MAXIMUM_POOL_SIZE);
     }
     if (status != POOL_OK)
         dismiss(pool, waiter, status, NULL);
     worker_dispatch(pool);
-    if (pool->paused_to_switch)
+    if (pool->run.paused_to_switch)
         announce_change(pool);
 }
 
@@ -270,8 +272,8 @@ static void sleep_in_queue(pool_t *pool, waiter_t *waiter)
         if (is_done(waiter))
             break;
         POKE(waiter->signal, NUDGED);
-        if (pool->queue.roused == waiter) {
-            pool->queue.roused = NULL;
+        if (pool->run.queue.roused == waiter) {
+            pool->run.queue.roused = NULL;
             update_gate(pool);
             queue_serve(pool);
             worker_dispatch(pool);

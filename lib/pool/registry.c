@@ -2,19 +2,18 @@
 #include "pool/registry.h"
 
 #include "base/locks.h"
-#include "control/steer.h"
 #include "pool/events.h"
 #include "pool/stats.h"
 #include "pool/watchdog.h"
-#include "pool/worker.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-/* All under registry_lock. */
-static pool_t *pools, *spares, *orphans;
-static unsigned unnamed_count;
+static pool_t *pools GUARDED_BY(registry_lock);
+static pool_t *spares GUARDED_BY(registry_lock);
+static pool_t *orphans GUARDED_BY(registry_lock); /* closed before a fork; listed so that they do not look leaked */
+static unsigned unnamed_count GUARDED_BY(registry_lock);
 
 static bool is_taken(const char *name)
 {
@@ -61,21 +60,29 @@ static pool_t *obtain(void)
     return pool;
 }
 
+void registry_start_run(pool_t *pool)
+{
+    memset(&pool->run, 0, sizeof pool->run);
+    memset(pool->timings, 0, sizeof pool->timings);
+    pool->run.resume_at = NEVER;
+    POKE(pool->housekeeper_running, false);
+    POKE(pool->references, 1);
+    POKE(pool->period_ends, 0);
+    stats_keep_time_locked(pool, clock_coarse());
+    update_gate(pool);
+}
+
 static void start_life(pool_t *pool, settings_t *settings, char *source)
 {
     /* Under the lock, since a late release from the pool's last life may still look in. */
     lock_pool(pool);
-    memset(pool->name, 0, sizeof *pool - offsetof(pool_t, name));
     snprintf(pool->name, sizeof pool->name, "%s", settings_text(settings, OPTION_POOL_NAME));
     pool->source = source;
     pool->driver = settings->endpoint->driver;
     pool->hint_slot = least_used_hint_slot();
-    pool->resume_at = NEVER;
-    POKE(pool->references, 1);
-    POKE(pool->period_ends, 0);
-    stats_keep_time_locked(pool, clock_coarse());
+    pool->closed = pool->given_up = false;
     install_settings(pool, settings);
-    update_gate(pool);
+    registry_start_run(pool);
     unlock_pool(pool);
 
     pool->listing = LISTING_NAMED;
@@ -88,14 +95,14 @@ static void start_life(pool_t *pool, settings_t *settings, char *source)
 
 pool_status_t registry_create(settings_t *settings, char *source, pool_t **pool)
 {
-    pthread_mutex_lock(&registry_lock);
+    mutex_lock(&registry_lock);
     pool_status_t status = choose_name(settings);
     *pool = status == POOL_OK ? obtain() : NULL;
     if (*pool)
         start_life(*pool, settings, source);
     else if (status == POOL_OK)
         status = fail_no_memory();
-    pthread_mutex_unlock(&registry_lock);
+    mutex_unlock(&registry_lock);
 
     if (status != POOL_OK) {
         settings_drop(settings);
@@ -106,9 +113,9 @@ pool_status_t registry_create(settings_t *settings, char *source, pool_t **pool)
 
 static void set_listing(pool_t *pool, listing_t listing)
 {
-    pthread_mutex_lock(&registry_lock);
+    mutex_lock(&registry_lock);
     pool->listing = listing;
-    pthread_mutex_unlock(&registry_lock);
+    mutex_unlock(&registry_lock);
 }
 
 void registry_publish(pool_t *pool)
@@ -131,11 +138,23 @@ static void move_to(pool_t **list, pool_t *pool)
     *list = pool;
 }
 
-void registry_recycle(pool_t *pool)
+static void stop_watchdog_if_unused(void)
 {
-    worker_reap(pool);
-    pthread_mutex_lock(&registry_lock);
+    mutex_lock(&watchdog_lock);
+    mutex_lock(&registry_lock);
+    bool unused = !pools;
+    mutex_unlock(&registry_lock);
+    if (unused)
+        watchdog_stop();
+    mutex_unlock(&watchdog_lock);
+}
+
+static void recycle(pool_t *pool)
+{
+    mutex_lock(&registry_lock);
     lock_pool(pool);
+    if (pool->run.workers.has_finished)
+        pthread_detach(pool->run.workers.finished);
     settings_t *settings = pool->settings;
     pool->settings = NULL;
     FOR_EACH_ENTRY (entry, pool)
@@ -146,18 +165,17 @@ void registry_recycle(pool_t *pool)
     pool->source = NULL;
     unlock_pool(pool);
     move_to(&spares, pool);
-    pthread_mutex_unlock(&registry_lock);
+    mutex_unlock(&registry_lock);
 
     settings_drop(settings);
-    watchdog_stop_if_unused();
+    stop_watchdog_if_unused();
 }
 
-bool registry_is_empty(void)
+void drop_pool(pool_t *pool)
 {
-    pthread_mutex_lock(&registry_lock);
-    bool empty = !pools;
-    pthread_mutex_unlock(&registry_lock);
-    return empty;
+    /* Acquire and release: every user's accesses come before the recycling. */
+    if (atomic_fetch_sub_explicit(&pool->references, 1, memory_order_acq_rel) == 1)
+        recycle(pool);
 }
 
 pool_t *registry_first(void)
@@ -177,55 +195,4 @@ void registry_forget_closed(void)
         if (pool->listing != LISTING_SHOWN)
             move_to(&orphans, pool);
     }
-}
-
-pool_status_t control_list(pool_list_t *list)
-{
-    pthread_mutex_lock(&registry_lock);
-    size_t most = 1;
-    for (const pool_t *pool = pools; pool; pool = pool->next)
-        most++;
-    *list = (pool_list_t){.pools = malloc(most * sizeof *list->pools)};
-    for (pool_t *pool = pools; pool && list->pools; pool = pool->next) {
-        /* The program's reference lasts until after the pool is withdrawn. */
-        if (pool->listing == LISTING_SHOWN)
-            hold_pool(list->pools[list->count++] = pool);
-    }
-    pthread_mutex_unlock(&registry_lock);
-    return list->pools ? POOL_OK : fail_no_memory();
-}
-
-void control_list_free(pool_list_t *list)
-{
-    for (size_t i = 0; i < list->count; i++)
-        drop_pool(list->pools[i]);
-    free(list->pools);
-    *list = (pool_list_t){0};
-}
-
-void control_dismiss(actor_t *actor)
-{
-    POKE(actor->dismissed, true);
-    pthread_mutex_lock(&registry_lock);
-    for (pool_t *pool = pools; pool; pool = pool->next) {
-        lock_pool(pool);
-        announce_change(pool);
-        unlock_pool(pool);
-    }
-    pthread_mutex_unlock(&registry_lock);
-}
-
-const char *control_name(const pool_t *pool)
-{
-    return pool->name;
-}
-
-const char *control_driver(const pool_t *pool)
-{
-    return pool->driver->name;
-}
-
-const char *control_source(const pool_t *pool)
-{
-    return pool->source;
 }

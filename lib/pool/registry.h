@@ -10,9 +10,10 @@ pool_status_t registry_create(settings_t *settings, char *source, pool_t **pool)
 void registry_publish(pool_t *pool);
 /* Hides it again, and frees its name. */
 void registry_withdraw(pool_t *pool);
-/* Its last reference has gone. */
-void registry_recycle(pool_t *pool);
-bool registry_is_empty(void);
+/* Gives up a reference. The last one recycles the pool, so a caller that has the lock must have another. */
+void drop_pool(pool_t *pool);
+/* Clears what a pool has built up, for its first use or for a forked child. */
+void registry_start_run(pool_t *pool);
 
 /* Under registry_lock: every pool that has a reference, and every one that waits to be used again. */
 pool_t *registry_first(void);

@@ -11,11 +11,6 @@
 
 #define UNSETTLED (POOL_SESSION_IN_TRANSACTION | POOL_SESSION_UNFINISHED | POOL_SESSION_UNDONE)
 
-pool_status_t loan_fail_ended(void)
-{
-    return fail(POOL_MISUSE, "this connection is not on loan: it was released, never acquired, or lent before a fork");
-}
-
 static inline void stop_clock(entry_t *entry, int64_t now)
 {
     POKE(entry->lent_at, NEVER);

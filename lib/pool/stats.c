@@ -1,23 +1,20 @@
 /* Counts and timings. */
 #include "pool/stats.h"
 
-#include <stdio.h>
-#include <string.h>
-
 pool_stats_t stats_count(const pool_t *pool)
 {
-    pool_stats_t stats = pool->counters;
+    pool_stats_t stats = pool->run.counters;
     FOR_EACH_ENTRY (entry, pool) {
         stats.acquired += entry_loans(entry);
         stats.active += entry->phase == PHASE_OPEN && (entry_word(entry) & STATE_MASK) == STATE_IN_USE;
     }
-    stats.total = pool->open;
+    stats.total = pool->run.open;
     stats.idle = stats.total - stats.active;
-    stats.waiting = pool->queue.length;
+    stats.waiting = pool->run.queue.length;
     return stats;
 }
 
-static void count_instants(const pool_t *pool, uint64_t instants[TIMING_COUNT])
+void stats_count_instants(const pool_t *pool, uint64_t instants[TIMING_COUNT])
 {
     FOR_EACH_ENTRY (entry, pool) {
         instants[TIMING_WAIT] += PEEK(entry->instant_loans);
@@ -31,47 +28,15 @@ void stats_keep_time_locked(pool_t *pool, int64_t now)
         return;
     POKE(pool->period_ends, now + TIMING_PERIOD_LENGTH);
     uint64_t instants[TIMING_COUNT] = {0};
-    count_instants(pool, instants);
+    stats_count_instants(pool, instants);
     for (timing_id_t id = 0; id < TIMING_COUNT; id++)
         timing_start_period(&pool->timings[id], instants[id], now);
 }
 
 void stats_keep_time(pool_t *pool, int64_t now)
 {
-    if (now < PEEK(pool->period_ends) || pthread_mutex_trylock(&pool->lock) != 0)
+    if (now < PEEK(pool->period_ends) || !try_lock_pool(pool))
         return;
     stats_keep_time_locked(pool, now);
-    unlock_pool(pool);
-}
-
-pool_status_t pool_stats(pool_t *pool, pool_stats_t *stats, size_t stats_size)
-{
-    if (!pool || !stats)
-        return fail(POOL_MISUSE, "pool_stats: pool or stats is NULL");
-    lock_pool(pool);
-    pool_stats_t counted = stats_count(pool);
-    unlock_pool(pool);
-    memset(stats, 0, stats_size);
-    memcpy(stats, &counted, stats_size < sizeof counted ? stats_size : sizeof counted);
-    return POOL_OK;
-}
-
-void control_metrics(pool_t *pool, metrics_t *metrics)
-{
-    lock_pool(pool);
-    int64_t now = clock_now();
-    metrics->stats = stats_count(pool);
-    metrics->suspended = is_paused(pool);
-    metrics->maximum_pool_size = option_of(pool, OPTION_MAXIMUM_POOL_SIZE);
-    metrics->minimum_idle = option_of(pool, OPTION_MINIMUM_IDLE);
-    metrics->oldest_wait = pool->queue.first ? now - PEEK(pool->head_since) : 0;
-    memcpy(metrics->closed_by, pool->closed_by, sizeof metrics->closed_by);
-    snprintf(metrics->last_error, sizeof metrics->last_error, "%s", pool->connects.failure.message);
-
-    stats_keep_time_locked(pool, now);
-    uint64_t instants[TIMING_COUNT] = {0};
-    count_instants(pool, instants);
-    for (timing_id_t id = 0; id < TIMING_COUNT; id++)
-        timing_report(&pool->timings[id], instants[id], now, &metrics->timings[id]);
     unlock_pool(pool);
 }

@@ -6,6 +6,8 @@
 
 /* Under the lock. */
 pool_stats_t stats_count(const pool_t *pool);
+/* Adds the samples that were too short to measure, which entries count by themselves. */
+void stats_count_instants(const pool_t *pool, uint64_t instants[TIMING_COUNT]);
 
 /* Starts a new period of the timings if one is due. The first never waits for the lock. */
 void stats_keep_time(pool_t *pool, int64_t now);

@@ -6,12 +6,10 @@
 
 #include "base/locks.h"
 #include "base/thread.h"
-#include "pool/cancel.h"
-#include "pool/registry.h"
 
-/* Under watchdog_lock. */
-static pthread_t thread;
-static bool running;
+static pthread_t thread GUARDED_BY(watchdog_lock);
+static bool running GUARDED_BY(watchdog_lock);
+static void (*on_overdue)(entry_t *entry); /* set before the thread starts */
 
 /* Sequentially consistent: a caller stores its deadline and then reads `next_scan`, while the
  * thread resets `next_scan` and then reads the deadlines. One of the two sees the other. */
@@ -53,7 +51,7 @@ static void scan(int64_t now)
     for (entry_t *entry = entry_newest(); entry; entry = entry->older) {
         int64_t deadline = atomic_load(&entry->call.deadline);
         if (deadline <= now)
-            cancel_overdue(entry);
+            on_overdue(entry);
         else
             bring_forward(deadline);
     }
@@ -74,26 +72,26 @@ static void *run(void *unused)
     }
 }
 
-pool_status_t watchdog_start(void)
+pool_status_t watchdog_start(void (*overdue)(entry_t *entry))
 {
-    pthread_mutex_lock(&watchdog_lock);
+    mutex_lock(&watchdog_lock);
+    if (!running)
+        on_overdue = overdue;
     int failure = running ? 0 : thread_start(&thread, "pool-watchdog", run, NULL);
     running = failure == 0;
-    pthread_mutex_unlock(&watchdog_lock);
+    mutex_unlock(&watchdog_lock);
     return failure ? fail_system(failure, "cannot start the watchdog thread") : POOL_OK;
 }
 
-void watchdog_stop_if_unused(void)
+void watchdog_stop(void)
 {
-    pthread_mutex_lock(&watchdog_lock);
-    if (running && registry_is_empty()) {
-        atomic_store(&stopping, true);
-        wake();
-        pthread_join(thread, NULL);
-        atomic_store(&stopping, false);
-        running = false;
-    }
-    pthread_mutex_unlock(&watchdog_lock);
+    if (!running)
+        return;
+    atomic_store(&stopping, true);
+    wake();
+    pthread_join(thread, NULL);
+    atomic_store(&stopping, false);
+    running = false;
 }
 
 void watchdog_forget(void)

@@ -5,10 +5,10 @@
 
 #include "pool/entry.h"
 
-/* Starts the thread if need be: for the first pool, and again in a forked child. */
-pool_status_t watchdog_start(void);
-/* Ends it, unless there is a pool. With no lock held. */
-void watchdog_stop_if_unused(void);
+/* Starts the thread if need be: for the first pool, and again in a forked child. It calls `overdue`, with no lock, for
+ * each entry whose deadline has passed. */
+pool_status_t watchdog_start(void (*overdue)(entry_t *entry));
+void watchdog_stop(void);
 /* In a forked child, which has no such thread. */
 void watchdog_forget(void);
 

@@ -7,6 +7,7 @@
 #include "pool/connector.h"
 #include "pool/driver_call.h"
 #include "pool/housekeeper.h"
+#include "pool/registry.h"
 #include "pool/session.h"
 #include "pool/watchdog.h"
 
@@ -24,7 +25,7 @@ void worker_assign(pool_t *pool, entry_t *entry, unsigned errand)
     if (entry->attended)
         return;
     entry->attended = true;
-    entry_queue_t *queue = &pool->workers.errands[errand <= ERRAND_FREE_LOCKS ? WORK_CANCEL : WORK_CHORE];
+    entry_queue_t *queue = &pool->run.workers.errands[errand <= ERRAND_FREE_LOCKS ? WORK_CANCEL : WORK_CHORE];
     entry->next = NULL;
     *(queue->first ? &queue->last->next : &queue->first) = entry;
     queue->last = entry;
@@ -34,9 +35,9 @@ void worker_assign(pool_t *pool, entry_t *entry, unsigned errand)
 static work_kind_t next_work(pool_t *pool)
 {
     for (work_kind_t kind = 0; kind < WORK_KINDS; kind++) {
-        if (pool->workers.busy[kind] >= most_busy[kind] || (pool->forking && kind != WORK_CANCEL))
+        if (pool->run.workers.busy[kind] >= most_busy[kind] || (pool->run.forking && kind != WORK_CANCEL))
             continue;
-        if (kind == WORK_CONNECT ? connector_is_due(pool) : pool->workers.errands[kind].first != NULL)
+        if (kind == WORK_CONNECT ? connector_is_due(pool) : pool->run.workers.errands[kind].first != NULL)
             return kind;
     }
     return WORK_KINDS;
@@ -89,18 +90,18 @@ static void run_errands(pool_t *pool, entry_queue_t *queue)
 static void run_work(pool_t *pool)
 {
     for (work_kind_t kind; (kind = next_work(pool)) != WORK_KINDS;) {
-        pool->workers.free--;
-        pool->workers.busy[kind]++;
-        pool->workers.last_work_at = clock_now();
+        pool->run.workers.free--;
+        pool->run.workers.busy[kind]++;
+        pool->run.workers.last_work_at = clock_now();
         if (kind == WORK_CONNECT)
             connector_run(pool);
         else
-            run_errands(pool, &pool->workers.errands[kind]);
-        pool->workers.busy[kind]--;
-        pool->workers.free++;
+            run_errands(pool, &pool->run.workers.errands[kind]);
+        pool->run.workers.busy[kind]--;
+        pool->run.workers.free++;
         bag_settle(pool);
     }
-    pool->workers.free--;
+    pool->run.workers.free--;
 }
 
 /* Each worker joins the one that ended before it, so joining the last waits for them all. */
@@ -109,11 +110,11 @@ static void *run(void *arg)
     pool_t *pool = arg;
     lock_pool(pool);
     run_work(pool);
-    pthread_t previous = pool->workers.finished;
-    bool has_previous = pool->workers.has_finished;
-    pool->workers.finished = pthread_self();
-    pool->workers.has_finished = true;
-    bool last = --pool->workers.count == 0;
+    pthread_t previous = pool->run.workers.finished;
+    bool has_previous = pool->run.workers.has_finished;
+    pool->run.workers.finished = pthread_self();
+    pool->run.workers.has_finished = true;
+    bool last = --pool->run.workers.count == 0;
     announce_change(pool);
     unlock_pool(pool);
 
@@ -127,7 +128,7 @@ static void *run(void *arg)
 
 void worker_dispatch(pool_t *pool)
 {
-    work_kind_t kind = pool->workers.free > 0 ? WORK_KINDS : next_work(pool);
+    work_kind_t kind = pool->run.workers.free > 0 ? WORK_KINDS : next_work(pool);
     if (kind == WORK_KINDS)
         return;
     pthread_t thread;
@@ -135,15 +136,13 @@ void worker_dispatch(pool_t *pool)
     if (!failure) {
         /* In time, since the worker starts by taking the lock. */
         hold_pool(pool);
-        pool->workers.count++;
-        pool->workers.free++;
+        pool->run.workers.count++;
+        pool->run.workers.free++;
         return;
     }
-    if (kind == WORK_CONNECT && pool->workers.count == 0) {
+    if (kind == WORK_CONNECT && pool->run.workers.count == 0) {
         pool_error_t error;
-        char reason[128];
-        error_fill(&error, POOL_SYSTEM, NULL, 0, "cannot start a thread: %s",
-                   strerror_r(failure, reason, sizeof reason));
+        error_fill(&error, POOL_SYSTEM, NULL, 0, "cannot start a thread: %s", strerror(failure));
         connector_note_failure(pool, &error);
         announce_change(pool);
     }
@@ -153,25 +152,19 @@ void worker_dispatch(pool_t *pool)
 void worker_finish_all(pool_t *pool)
 {
     /* Any jobs that no thread could be started for. */
-    if (pool->workers.count == 0) {
-        pool->workers.free++;
+    if (pool->run.workers.count == 0) {
+        pool->run.workers.free++;
         run_work(pool);
     }
     int64_t deadline = clock_now() + FAREWELL;
-    while (pool->workers.count > 0 && clock_now() < deadline)
+    while (pool->run.workers.count > 0 && clock_now() < deadline)
         await_change(pool, deadline);
-    if (pool->workers.count > 0 || !pool->workers.has_finished)
+    if (pool->run.workers.count > 0 || !pool->run.workers.has_finished)
         return;
 
-    pthread_t last = pool->workers.finished;
-    pool->workers.has_finished = false;
+    pthread_t last = pool->run.workers.finished;
+    pool->run.workers.has_finished = false;
     unlock_pool(pool);
     pthread_join(last, NULL);
     lock_pool(pool);
-}
-
-void worker_reap(pool_t *pool)
-{
-    if (pool->workers.has_finished)
-        pthread_detach(pool->workers.finished);
 }

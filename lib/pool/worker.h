@@ -17,7 +17,5 @@ void worker_assign(pool_t *pool, entry_t *entry, unsigned errand);
 void worker_dispatch(pool_t *pool);
 /* For a closed pool: waits up to a second for the workers to end. Drops the lock meanwhile. */
 void worker_finish_all(pool_t *pool);
-/* Without the lock, when the pool has no user left. */
-void worker_reap(pool_t *pool);
 
 #endif

@@ -12,14 +12,6 @@ pool_status_t statement_fail_lost(const entry_t *entry)
     return error_raise(&error);
 }
 
-pool_status_t statement_doom(entry_t *entry, const char *when)
-{
-    pool_error_t error;
-    error_fill(&error, POOL_BUSY, "40001", 0, "the database rolled the transaction back %s; call pool_rollback", when);
-    error_keep(&entry->loan.doom, &error);
-    return error_raise(&error);
-}
-
 static pool_status_t explain_stop(statement_t *statement, pool_status_t stop)
 {
     pool_error_t *error = &statement->error;

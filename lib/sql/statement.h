@@ -13,8 +13,6 @@ typedef struct {
 } statement_t;
 
 __attribute__((cold)) pool_status_t statement_fail_lost(const entry_t *entry);
-/* Dooms the loan for a rollback that no statement of its own reported. */
-__attribute__((cold)) pool_status_t statement_doom(entry_t *entry, const char *when);
 __attribute__((cold)) pool_status_t statement_end_in_trouble(statement_t *statement, pool_status_t status,
                                                              pool_status_t stop);
 
@@ -54,7 +52,7 @@ static inline pool_status_t statement_start(statement_t *statement, entry_t *ent
     if (status != POOL_OK || !statement->was_undone)
         return status;
     call_end(entry);
-    return statement_doom(entry, "during a native call");
+    return loan_doom_undone(entry, "during a native call");
 }
 
 static inline void statement_note_commit(const statement_t *statement, pool_status_t status)

@@ -1,5 +1,5 @@
 /* Fuzzes options: the input is NAME=VALUE, and its value is also tried as a duration and a count. */
-#include "config/option_table.h"
+#include "config/config.h"
 #include "fuzz.h"
 
 #include <ctype.h>

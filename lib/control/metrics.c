@@ -1,0 +1,38 @@
+/* Reading a pool's counts and timings. */
+#include "control/control.h"
+#include "pool/stats.h"
+
+#include <stdio.h>
+#include <string.h>
+
+pool_status_t pool_stats(pool_t *pool, pool_stats_t *stats, size_t stats_size)
+{
+    if (!pool || !stats)
+        return fail(POOL_MISUSE, "pool_stats: pool or stats is NULL");
+    lock_pool(pool);
+    pool_stats_t counted = stats_count(pool);
+    unlock_pool(pool);
+    memset(stats, 0, stats_size);
+    memcpy(stats, &counted, stats_size < sizeof counted ? stats_size : sizeof counted);
+    return POOL_OK;
+}
+
+void control_metrics(pool_t *pool, metrics_t *metrics)
+{
+    lock_pool(pool);
+    int64_t now = clock_now();
+    metrics->stats = stats_count(pool);
+    metrics->suspended = is_paused(pool);
+    metrics->maximum_pool_size = option_of(pool, OPTION_MAXIMUM_POOL_SIZE);
+    metrics->minimum_idle = option_of(pool, OPTION_MINIMUM_IDLE);
+    metrics->oldest_wait = pool->run.queue.first ? now - PEEK(pool->head_since) : 0;
+    memcpy(metrics->closed_by, pool->run.closed_by, sizeof metrics->closed_by);
+    snprintf(metrics->last_error, sizeof metrics->last_error, "%s", pool->run.connects.failure.message);
+
+    stats_keep_time_locked(pool, now);
+    uint64_t instants[TIMING_COUNT] = {0};
+    stats_count_instants(pool, instants);
+    for (timing_id_t id = 0; id < TIMING_COUNT; id++)
+        timing_report(&pool->timings[id], instants[id], now, &metrics->timings[id]);
+    unlock_pool(pool);
+}

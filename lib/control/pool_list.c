@@ -1,0 +1,67 @@
+/* For operators: finding the pools of the process, and who is steering them. */
+#include "control/control.h"
+#include "pool/events.h"
+#include "pool/registry.h"
+
+#include <stdlib.h>
+
+pool_status_t control_list(pool_list_t *list)
+{
+    mutex_lock(&registry_lock);
+    size_t most = 1;
+    for (const pool_t *pool = registry_first(); pool; pool = pool->next)
+        most++;
+    *list = (pool_list_t){.pools = malloc(most * sizeof *list->pools)};
+    for (pool_t *pool = registry_first(); pool && list->pools; pool = pool->next) {
+        /* The program's reference lasts until after the pool is withdrawn. */
+        if (pool->listing == LISTING_SHOWN)
+            hold_pool(list->pools[list->count++] = pool);
+    }
+    mutex_unlock(&registry_lock);
+    return list->pools ? POOL_OK : fail_no_memory();
+}
+
+void control_list_free(pool_list_t *list)
+{
+    for (size_t i = 0; i < list->count; i++)
+        drop_pool(list->pools[i]);
+    free(list->pools);
+    *list = (pool_list_t){0};
+}
+
+void control_dismiss(actor_t *actor)
+{
+    POKE(actor->dismissed, true);
+    mutex_lock(&registry_lock);
+    for (pool_t *pool = registry_first(); pool; pool = pool->next) {
+        lock_pool(pool);
+        announce_change(pool);
+        unlock_pool(pool);
+    }
+    mutex_unlock(&registry_lock);
+}
+
+const char *control_name(const pool_t *pool)
+{
+    return pool->name;
+}
+
+const char *control_driver(const pool_t *pool)
+{
+    return pool->driver->name;
+}
+
+const char *control_source(const pool_t *pool)
+{
+    return pool->source;
+}
+
+void control_act_as(actor_t *actor)
+{
+    events_act_as(actor);
+}
+
+pool_status_t control_events(pool_t *pool, void (*visit)(void *arg, const event_report_t *event), void *arg)
+{
+    return events_visit(pool, visit, arg);
+}

@@ -1,0 +1,13 @@
+/* Starts and ends a suspension, for an operator or when its time is up. */
+#ifndef LIBPOOL_SUSPENSION_H
+#define LIBPOOL_SUSPENSION_H
+
+#include "pool/pool_state.h"
+
+void suspension_set(pool_t *pool, bool suspended, int64_t resume_at);
+/* Makes the present state the one to go back to if a later suspension's drain fails. */
+void suspension_confirm(pool_t *pool);
+/* `message` is for the event. */
+void suspension_end(pool_t *pool, const char *message);
+
+#endif
