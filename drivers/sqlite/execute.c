@@ -54,7 +54,7 @@ static void abandon_write(pool_session_t *session, sqlite3_stmt *handle)
 }
 
 /* The rows go to `keeper`, if there is one. */
-static pool_status_t run_to_end(pool_session_t *session, sqlite3_stmt *handle, unsigned effects, statement_t *keeper,
+static pool_status_t run_to_end(pool_session_t *session, sqlite3_stmt *handle, unsigned effects, prepared_t *keeper,
                                 pool_outcome_t *outcome, pool_error_t *error)
 {
     pool_status_t status = admit(session, effects, error);
@@ -83,7 +83,7 @@ static pool_status_t run_to_end(pool_session_t *session, sqlite3_stmt *handle, u
 }
 
 /* The first step belongs here: it meets most errors, and a changed schema changes the columns. */
-static pool_status_t start_reading(statement_t *statement, pool_error_t *error)
+static pool_status_t start_reading(prepared_t *statement, pool_error_t *error)
 {
     if (statement->effects & EFFECT_DIRTIES)
         statement->session->state |= POOL_SESSION_DIRTY;
@@ -94,7 +94,7 @@ static pool_status_t start_reading(statement_t *statement, pool_error_t *error)
     return POOL_OK;
 }
 
-static pool_status_t run(statement_t *statement, const pool_statement_t *request, pool_outcome_t *outcome,
+static pool_status_t run(prepared_t *statement, const pool_statement_t *request, pool_outcome_t *outcome,
                          pool_error_t *error)
 {
     pool_session_t *session = statement->session;
@@ -120,12 +120,12 @@ pool_status_t execute_statement(pool_session_t *session, const pool_statement_t 
                                 pool_error_t *error)
 {
     pool_status_t status = POOL_OK;
-    statement_t *statement = NULL;
+    prepared_t *statement = NULL;
     session->cache_size = request->cache_size;
     if (call_start(session) != SQLITE_OK)
         status = error_from_code(session, SQLITE_INTERRUPT, error);
     else {
-        statement = (statement_t *)cache_take(&session->cache, request->sql);
+        statement = (prepared_t *)cache_take(&session->cache, request->sql);
         if (!statement) {
             if (POOL_HAS_MEMBER(outcome, pool_outcome_t, cache_misses))
                 outcome->cache_misses++;

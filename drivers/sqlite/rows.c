@@ -35,7 +35,7 @@ static bool read_value(sqlite3_value *column, pool_value_t *value)
 }
 
 /* Bytes are copied, because an abort resets the statement while its borrower may still read them. */
-static bool copy_row(const statement_t *statement, buffer_t *row)
+static bool copy_row(const prepared_t *statement, buffer_t *row)
 {
     int columns = statement->columns;
     size_t values_size = (size_t)columns * sizeof(pool_value_t);
@@ -62,7 +62,7 @@ static bool copy_row(const statement_t *statement, buffer_t *row)
     return true;
 }
 
-int rows_store(statement_t *statement)
+int rows_store(prepared_t *statement)
 {
     int code = SQLITE_ROW;
     for (stored_row_t **end = &statement->stored; code == SQLITE_ROW; end = &(*end)->next) {
@@ -74,7 +74,7 @@ int rows_store(statement_t *statement)
     return code;
 }
 
-static int next_stored(statement_t *statement)
+static int next_stored(prepared_t *statement)
 {
     stored_row_t *first = statement->stored;
     if (!first)
@@ -86,14 +86,14 @@ static int next_stored(statement_t *statement)
     return SQLITE_ROW;
 }
 
-static int next_live(statement_t *statement)
+static int next_live(prepared_t *statement)
 {
     int code = statement->step == SQLITE_OK ? sqlite3_step(statement->handle) : statement->step;
     statement->step = SQLITE_OK;
     return code == SQLITE_ROW && !copy_row(statement, &statement->row) ? SQLITE_NOMEM : code;
 }
 
-pool_status_t rows_next(statement_t *statement, const pool_value_t **row, pool_error_t *error)
+pool_status_t rows_next(prepared_t *statement, const pool_value_t **row, pool_error_t *error)
 {
     pool_session_t *session = statement->session;
     int code = call_start(session);
@@ -105,12 +105,12 @@ pool_status_t rows_next(statement_t *statement, const pool_value_t **row, pool_e
     return status;
 }
 
-const char *rows_column_name(statement_t *statement, int column)
+const char *rows_column_name(prepared_t *statement, int column)
 {
     return sqlite3_column_name(statement->handle, column);
 }
 
-pool_status_t rows_finish(statement_t *statement, pool_error_t *error)
+pool_status_t rows_finish(prepared_t *statement, pool_error_t *error)
 {
     (void)error;
     statement->session->open_results--;

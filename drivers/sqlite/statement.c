@@ -36,7 +36,7 @@ int statement_compile(pool_session_t *session, const char **sql, unsigned flags,
     return code;
 }
 
-pool_status_t statement_new(pool_session_t *session, const char *sql, statement_t **statement, pool_error_t *error)
+pool_status_t statement_new(pool_session_t *session, const char *sql, prepared_t **statement, pool_error_t *error)
 {
     const char *rest = sql;
     sqlite3_stmt *handle;
@@ -54,7 +54,7 @@ pool_status_t statement_new(pool_session_t *session, const char *sql, statement_
         return REFUSE(error, POOL_MISUSE, "the SQL holds more than one statement; pool_script() runs several");
     }
     size_t size = strlen(sql) + 1;
-    statement_t *made = calloc(1, sizeof *made + size);
+    prepared_t *made = calloc(1, sizeof *made + size);
     if (!made) {
         sqlite3_finalize(handle);
         return error_no_memory(error);
@@ -98,7 +98,7 @@ static int bind_value(sqlite3_stmt *handle, int at, const pool_value_t *value, c
     }
 }
 
-pool_status_t statement_bind(statement_t *statement, pool_args_t args, bool copy, pool_error_t *error)
+pool_status_t statement_bind(prepared_t *statement, pool_args_t args, bool copy, pool_error_t *error)
 {
     if (args.count != (size_t)statement->placeholders)
         return REFUSE(error, POOL_MISUSE, "wrong number of arguments: the statement takes %d and was given %zu",
@@ -127,7 +127,7 @@ pool_status_t statement_bind(statement_t *statement, pool_args_t args, bool copy
 }
 
 /* The bindings now dangle, but each is replaced before the next step. */
-void statement_retire(statement_t *statement)
+void statement_retire(prepared_t *statement)
 {
     sqlite3_reset(statement->handle);
     while (statement->stored) {
@@ -148,7 +148,7 @@ void statement_retire(statement_t *statement)
 
 void statement_drop(cache_item_t *item)
 {
-    statement_t *statement = (statement_t *)item;
+    prepared_t *statement = (prepared_t *)item;
     sqlite3_finalize(statement->handle);
     free(statement->arguments.bytes);
     free(statement->row.bytes);

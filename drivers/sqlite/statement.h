@@ -29,7 +29,7 @@ typedef struct libpool_result {
     buffer_t row; /* the values, then their bytes */
     stored_row_t *stored;
     char sql[];
-} statement_t;
+} prepared_t;
 
 /* Keeps the content. False if memory ran out. */
 bool buffer_grow(buffer_t *buffer, size_t size);
@@ -43,11 +43,11 @@ static inline bool buffer_reserve(buffer_t *buffer, size_t size)
 int statement_compile(pool_session_t *session, const char **sql, unsigned flags, sqlite3_stmt **handle,
                       unsigned *effects);
 /* Fails unless `sql` is exactly one statement. */
-pool_status_t statement_new(pool_session_t *session, const char *sql, statement_t **statement, pool_error_t *error);
+pool_status_t statement_new(pool_session_t *session, const char *sql, prepared_t **statement, pool_error_t *error);
 /* With `copy`, the statement may be stepped after the arguments are gone. */
-pool_status_t statement_bind(statement_t *statement, pool_args_t args, bool copy, pool_error_t *error);
+pool_status_t statement_bind(prepared_t *statement, pool_args_t args, bool copy, pool_error_t *error);
 /* Resets it and returns it to the cache. */
-void statement_retire(statement_t *statement);
+void statement_retire(prepared_t *statement);
 void statement_drop(cache_item_t *item);
 
 #endif
