@@ -1,8 +1,10 @@
 /* The SQLite driver's table. */
+#include "connect.h"
 #include "errors.h"
 #include "execute.h"
 #include "fork.h"
 #include "mask.h"
+#include "native.h"
 #include "rows.h"
 #include "transaction.h"
 #include "waiting.h"
@@ -12,16 +14,15 @@ static void describe(pool_session_t *session, pool_description_t *description)
     description->host = database_name(session->target->database);
 }
 
-static void *native(pool_session_t *session)
-{
-    session->exposed = true;
-    return session->db;
-}
-
-/* There is no peer that could have gone away. */
+/* There is no peer that could have gone away, but the file can. */
 static pool_status_t ping(pool_session_t *session, pool_error_t *error)
 {
-    return stop_bits(session) & STOP_CUT ? error_from_code(session, SQLITE_INTERRUPT, error) : POOL_OK;
+    database_t *database = session->target->database;
+    if (stop_bits(session) & STOP_CUT)
+        return error_from_code(session, SQLITE_INTERRUPT, error);
+    if (session->holds_file && file_has_moved(&database->file))
+        return REFUSE(error, POOL_DISCONNECTED, "%s was deleted or replaced", database->path);
+    return POOL_OK;
 }
 
 static pool_status_t check_writable(pool_session_t *session, pool_error_t *error)
@@ -47,7 +48,7 @@ static const pool_driver_t driver = {
     .disconnect = session_disconnect,
     .session_free = session_free,
     .describe = describe,
-    .native = native,
+    .native = native_expose,
     .state = transaction_state,
     .ping = ping,
     .check_writable = check_writable,
@@ -73,5 +74,5 @@ static const pool_driver_t driver = {
 const pool_driver_t *pool_driver_init(const pool_host_t *host)
 {
     core = host;
-    return sqlite3_threadsafe() ? &driver : NULL;
+    return &driver;
 }

@@ -5,22 +5,49 @@
 
 #include <string.h>
 
-/* Their argument says what to look at, or is kept in the file and not in the connection. */
-static const char *const harmless_pragmas[] = {
-    "application_id", "foreign_key_check", "foreign_key_list", "incremental_vacuum", "index_info",
-    "index_list",     "index_xinfo",       "integrity_check",  "optimize",           "quick_check",
-    "table_info",     "table_list",        "table_xinfo",      "user_version",       "wal_checkpoint",
-};
+static const char *const looking_pragmas[] = {"foreign_key_check", "foreign_key_list", "index_info",  "index_list",
+                                              "index_xinfo",       "integrity_check",  "quick_check", "table_info",
+                                              "table_list",        "table_xinfo",      NULL};
+/* What these change is kept in the database, and not in the connection. */
+static const char *const file_pragmas[] = {"application_id", "incremental_vacuum", "optimize",
+                                           "user_version",   "wal_checkpoint",     NULL};
 
-static unsigned pragma_effects(const char *name, const char *argument)
+static bool is(const char *name, const char *expected)
 {
+    return name && sqlite3_stricmp(name, expected) == 0;
+}
+
+static bool is_any(const char *name, const char *const *names)
+{
+    while (*names && !is(name, *names))
+        names++;
+    return *names != NULL;
+}
+
+static bool is_temporary(const char *schema)
+{
+    return schema && strcmp(schema, "temp") == 0;
+}
+
+static unsigned pragma_effects(const char *name, const char *argument, const char *schema)
+{
+    unsigned effects = EFFECT_FLEETING | (is(name, "optimize") ? EFFECT_WRITES_UNSEEN : 0);
     if (!argument)
-        return EFFECT_FLEETING | (sqlite3_stricmp(name, "journal_mode") == 0 ? EFFECT_ONLY_ASKS : 0);
-    for (size_t i = 0; i < sizeof harmless_pragmas / sizeof *harmless_pragmas; i++) {
-        if (sqlite3_stricmp(name, harmless_pragmas[i]) == 0)
-            return EFFECT_FLEETING;
-    }
-    return EFFECT_FLEETING | EFFECT_DIRTIES;
+        return effects | (is(name, "journal_mode") ? EFFECT_ONLY_ASKS : 0);
+    bool harmless = is_any(name, looking_pragmas) || (is_any(name, file_pragmas) && !is_temporary(schema));
+    return effects | (harmless ? 0 : EFFECT_DIRTIES);
+}
+
+/* For the pragmas that the driver has to know of later. */
+static void note_setting(pool_session_t *session, const char *name, const char *value)
+{
+    static const char *const true_values[] = {"1", "on", "true", "yes", NULL};
+    if (is(name, "journal_mode"))
+        session->journal_mode_is_due = false;
+    else if (is(name, "query_only"))
+        session->set_query_only = true;
+    else if (is(name, "foreign_keys") && !sqlite3_get_autocommit(session->db))
+        session->rebuild.keys_off_was_ignored = !is_any(value, true_values);
 }
 
 static unsigned action_effects(int action, const char *first, const char *second, const char *schema)
@@ -33,7 +60,7 @@ static unsigned action_effects(int action, const char *first, const char *second
     case SQLITE_SAVEPOINT:
         return EFFECT_CONTROLS | (strcmp(first, "BEGIN") == 0 ? EFFECT_BEGINS : 0);
     case SQLITE_PRAGMA:
-        return pragma_effects(first, second);
+        return pragma_effects(first, second, schema);
     case SQLITE_ATTACH:
     case SQLITE_DETACH:
         return EFFECT_DIRTIES;
@@ -42,40 +69,55 @@ static unsigned action_effects(int action, const char *first, const char *second
     case SQLITE_INSERT: /* creating or dropping a temporary object writes to the temporary schema too */
     case SQLITE_UPDATE:
     case SQLITE_DELETE:
-        return EFFECT_CHANGES_ROWS | (schema && strcmp(schema, "temp") == 0 ? EFFECT_DIRTIES : 0);
+        return EFFECT_CHANGES_ROWS | (is_temporary(schema) ? EFFECT_DIRTIES : 0);
+    case SQLITE_CREATE_TABLE:
+        return EFFECT_CHANGES_SCHEMA | EFFECT_CREATES_TABLE;
+    case SQLITE_CREATE_TEMP_TABLE:
+        return EFFECT_CHANGES_SCHEMA | EFFECT_CREATES_TABLE | EFFECT_DIRTIES;
+    case SQLITE_DROP_TABLE:
+        return EFFECT_CHANGES_SCHEMA | EFFECT_DROPS_TABLE;
     case SQLITE_READ:
-    case SQLITE_SELECT:
+        return is(first, "pragma_optimize") ? EFFECT_WRITES_UNSEEN : 0;
     case SQLITE_FUNCTION:
+        return is(second, "optimize") ? EFFECT_WRITES_UNSEEN : 0; /* of FTS3 and FTS4 */
+    case SQLITE_SELECT:
     case SQLITE_RECURSIVE:
         return 0;
     default:
-        return EFFECT_CHANGES_SCHEMA;
+        return EFFECT_CHANGES_SCHEMA | (is_temporary(schema) ? EFFECT_DIRTIES : 0);
     }
 }
 
 static int on_authorize(void *arg, int action, const char *first, const char *second, const char *schema,
                         const char *trigger)
 {
-    (void)trigger;
     pool_session_t *session = arg;
     unsigned effects = action_effects(action, first, second, schema);
-    session->effects |= effects;
+    session->effects |= effects | (action == SQLITE_INSERT && trigger ? EFFECT_TRIGGER_INSERTS : 0);
+    if (action == SQLITE_PRAGMA && second)
+        note_setting(session, first, second);
     session->attached |= action == SQLITE_ATTACH;
     if (session->has_quotes && (action == SQLITE_READ || action == SQLITE_UPDATE) && second)
         names_add(&session->quoted_columns, name_hash(second));
-    /* Already now, since many pragmas act when they are prepared. */
+    /* Not only when it runs, since many pragmas act when they are prepared. */
     if (effects & EFFECT_DIRTIES)
         session->state |= POOL_SESSION_DIRTY;
     return SQLITE_OK;
 }
 
-/* SQLite asks the progress handler once more after a commit, and would report a stop although the
- * write has happened. */
+static bool may_commit(pool_session_t *session)
+{
+    if ((stop_bits(session) & STOP_CUT) || ((session->mode & POOL_MODE_SHARED) && !session->committing))
+        return false;
+    return !session->holds_file || !file_has_moved(&session->target->database->file);
+}
+
 static int on_commit(void *arg)
 {
     pool_session_t *session = arg;
-    if ((stop_bits(session) & STOP_CUT) || ((session->mode & POOL_MODE_SHARED) && !session->committing))
+    if (!may_commit(session))
         return 1; /* turns even a native commit into a rollback */
+    /* SQLite asks the progress handler once more, and would report a stop although the write has happened. */
     session->must_finish = true;
     session->state |= POOL_SESSION_COMMITTED;
     return 0;
@@ -88,12 +130,26 @@ static void on_rollback(void *arg)
     session->shared_undone |= (session->mode & POOL_MODE_SHARED) != 0;
 }
 
-/* An unchanged last_insert_rowid() is either left over, or the same id given out again. */
+/* Without triggers, any other table that an INSERT fills holds the rows of a virtual table. */
+static bool is_inserts_own_table(const pool_session_t *session, const char *table)
+{
+    if (!(session->effects & EFFECT_TRIGGER_INSERTS))
+        return true;
+    token_t token = token_at(sqlite3_sql(session->insert));
+    while (token.kind != TOKEN_END && !token_is(token, "INTO"))
+        token = token_after(token);
+    return name_hash_of_token(token_table_name(token_after(token), NULL)) == name_hash(table);
+}
+
 static void on_update(void *arg, int action, const char *schema, const char *table, sqlite3_int64 rowid)
 {
-    (void)schema, (void)table;
     pool_session_t *session = arg;
-    session->rowid_reused |= action == SQLITE_INSERT && rowid == session->rowid_before;
+    /* An unchanged last_insert_rowid() is either left over, or the same id given out again. */
+    if (session->insert && rowid == session->rowid_before && action == SQLITE_INSERT)
+        session->rowid_reused |= is_inserts_own_table(session, table);
+    /* The authorizer misses a native statement that was prepared before the session became clean. */
+    if (!session->in_call && is_temporary(schema))
+        session->state |= POOL_SESSION_DIRTY;
 }
 
 void effects_attach(pool_session_t *session)
@@ -112,15 +168,48 @@ void effects_detach(sqlite3 *db)
     sqlite3_update_hook(db, NULL, NULL);
 }
 
+/* The authorizer cannot tell: virtual tables report their own statements to it in the same way. */
+static bool is_insert(token_t token)
+{
+    static const char *const verbs[] = {"DELETE", "INSERT", "SELECT", "UPDATE", NULL};
+    if (token_is(token, "WITH")) {
+        for (int depth = 0; token.kind != TOKEN_END; token = token_after(token)) {
+            depth += token_is_symbol(token, '(') - token_is_symbol(token, ')');
+            if (depth == 0 && (token_is_any(token, verbs) || token_is(token_after(token), "INTO")))
+                break;
+        }
+    }
+    return token_is(token, "INSERT") || token_is(token, "REPLACE");
+}
+
+static bool is_vacuum_into(token_t token)
+{
+    if (!token_is(token, "VACUUM"))
+        return false;
+    token = token_after(token);
+    return token_is(token, "INTO") || token_is(token_after(token), "INTO");
+}
+
 unsigned effects_of(const pool_session_t *session, sqlite3_stmt *handle)
 {
     if (sqlite3_stmt_isexplain(handle))
         return EFFECT_FLEETING;
-    bool writes = !sqlite3_stmt_readonly(handle) && !(session->effects & EFFECT_ONLY_ASKS);
-    unsigned effects = session->effects | (writes ? EFFECT_WRITES : 0);
+    unsigned effects = session->effects;
+    bool writes = !sqlite3_stmt_readonly(handle) && !(effects & EFFECT_ONLY_ASKS);
+    /* The rows of the schema table do not count. */
+    if (!writes || (effects & EFFECT_CHANGES_SCHEMA))
+        effects &= ~(unsigned)EFFECT_CHANGES_ROWS;
+    if (writes) {
+        token_t first = token_starting_statement(sqlite3_sql(handle));
+        if (is_vacuum_into(first))
+            return EFFECT_BACKS_UP | EFFECT_FLEETING;
+        effects |= is_insert(first) ? EFFECT_INSERTS : 0;
+    }
+    if (writes || (effects & EFFECT_WRITES_UNSEEN))
+        effects |= EFFECT_WRITES;
     /* DROP TRIGGER IF EXISTS, while there is none: it may turn into a write. */
     if (!(effects & (EFFECT_WRITES | EFFECT_CONTROLS)) && sqlite3_column_count(handle) == 0)
         effects |= EFFECT_FLEETING;
-    /* The rows of the schema table do not count. */
-    return writes && !(effects & EFFECT_CHANGES_SCHEMA) ? effects : effects & ~(unsigned)EFFECT_CHANGES_ROWS;
+    /* rebuild.c must see these each time. */
+    return effects & (EFFECT_CREATES_TABLE | EFFECT_DROPS_TABLE) ? effects | EFFECT_FLEETING : effects;
 }

@@ -14,7 +14,13 @@ enum {
     EFFECT_ONLY_ASKS = 0x40, /* although SQLite says that it may write */
     EFFECT_CHANGES_ROWS = 0x80,
     EFFECT_CHANGES_SCHEMA = 0x100,
-    EFFECT_ENDS = 0x200 /* COMMIT or ROLLBACK, but not ROLLBACK TO */
+    EFFECT_ENDS = 0x200,          /* COMMIT or ROLLBACK, but not ROLLBACK TO */
+    EFFECT_WRITES_UNSEEN = 0x400, /* through statements of its own, so SQLite says that it only reads */
+    EFFECT_INSERTS = 0x800,       /* it is an INSERT or a REPLACE */
+    EFFECT_TRIGGER_INSERTS = 0x1000,
+    EFFECT_BACKS_UP = 0x2000, /* VACUUM INTO, which only reads this database */
+    EFFECT_CREATES_TABLE = 0x4000,
+    EFFECT_DROPS_TABLE = 0x8000
 };
 
 void effects_attach(pool_session_t *session);

@@ -11,11 +11,16 @@
 #include <string.h>
 #include <sys/stat.h>
 
-const pool_host_t *core;
-
-pool_status_t error_no_memory(pool_error_t *error)
+const char *error_place(pool_session_t *session)
 {
-    return core->fail(error, POOL_NOMEM, "HY001", SQLITE_NOMEM, "out of memory");
+    if (!session->script.text)
+        return "";
+    const char *start = token_starting_statement(session->script.statement).start;
+    size_t line = 1;
+    for (const char *at = session->script.text; at < start; at++)
+        line += *at == '\n';
+    snprintf(session->script.place, sizeof session->script.place, "line %zu: ", line);
+    return session->script.place;
 }
 
 static const char *message_for(const pool_session_t *session, int code)
@@ -36,12 +41,28 @@ static const char *lock_holder(const pool_session_t *session)
     return "open rows, a native handle, another pool or another process is in the way";
 }
 
-static pool_status_t error_busy(const pool_session_t *session, int code, pool_error_t *error)
+static pool_status_t error_busy(pool_session_t *session, int code, pool_error_t *error)
 {
     int64_t limit = session->target->busy_timeout;
     int64_t waited_ms = least(limit, limit - session->patience) / MILLISECOND;
-    return core->fail(error, POOL_BUSY, "40001", code, "database is locked, after %" PRId64 " ms of busy_timeout: %s",
-                      waited_ms, lock_holder(session));
+    return FAIL_STATEMENT(session, error, POOL_BUSY, "40001", code,
+                          "database is locked, after %" PRId64 " ms of busy_timeout: %s", waited_ms,
+                          lock_holder(session));
+}
+
+/* Out of descriptors, SQLite may open the log or its index for reading only. No call tells of that,
+ * so it shows only as a refused write that has no other cause. */
+static bool opened_its_log_read_only(const pool_session_t *session, int code)
+{
+    return code == SQLITE_READONLY && !session->file_read_only && !session->set_query_only && !session->attached &&
+           !session->exposed && session->holds_file && file_log_is_writable(session->db);
+}
+
+/* A refusal by the commit hook comes as a violated constraint. */
+static bool is_about_moved_file(pool_session_t *session, int code)
+{
+    return (code == SQLITE_CONSTRAINT_COMMITHOOK || code == SQLITE_READONLY_DBMOVED) && session->holds_file &&
+           file_has_moved(&session->target->database->file);
 }
 
 pool_status_t error_from_code(pool_session_t *session, int code, pool_error_t *error)
@@ -52,19 +73,25 @@ pool_status_t error_from_code(pool_session_t *session, int code, pool_error_t *e
         code = SQLITE_INTERRUPT;
     if (primary_code(code) == SQLITE_NOMEM || code == SQLITE_IOERR_NOMEM)
         return error_no_memory(error);
+    if (is_about_moved_file(session, code))
+        return FAIL_STATEMENT(session, error, POOL_READ_ONLY, "25006", SQLITE_READONLY_DBMOVED,
+                              "%s was deleted or replaced while it was open, so the commit would be lost",
+                              session->target->database->path);
 
     const char *message = message_for(session, code);
     switch (primary_code(code)) {
     case SQLITE_BUSY:
         return error_busy(session, code, error);
     case SQLITE_CONSTRAINT:
-        return core->fail(error, POOL_CONSTRAINT, "23000", code, "%s", message);
+        return FAIL_STATEMENT(session, error, POOL_CONSTRAINT, "23000", code, "%s", message);
     case SQLITE_READONLY:
-        return core->fail(error, POOL_READ_ONLY, "25006", code, "%s", message);
+        if (opened_its_log_read_only(session, code))
+            session->state |= POOL_SESSION_DEMOTED;
+        return FAIL_STATEMENT(session, error, POOL_READ_ONLY, "25006", code, "%s", message);
     case SQLITE_INTERRUPT:
-        return core->fail(error, POOL_CANCELLED, "70100", code, "%s", message);
+        return FAIL_STATEMENT(session, error, POOL_CANCELLED, "70100", code, "%s", message);
     default:
-        return core->fail(error, POOL_SQL, "HY000", code, "%s", message);
+        return FAIL_STATEMENT(session, error, POOL_SQL, "HY000", code, "%s", message);
     }
 }
 
@@ -94,6 +121,11 @@ pool_status_t error_from_open(pool_session_t *session, int code, pool_error_t *e
         explain_unopened(session, reason, sizeof reason);
     else if (code == SQLITE_READONLY_DIRECTORY)
         snprintf(reason, sizeof reason, "it is in WAL mode, which needs a folder that can be written");
+    return error_cannot_open(session, code, reason, error);
+}
+
+pool_status_t error_cannot_open(const pool_session_t *session, int code, const char *reason, pool_error_t *error)
+{
     return core->fail(error, POOL_CONNECT, "08001", code, "cannot open %s: %s",
                       database_name(session->target->database), reason);
 }

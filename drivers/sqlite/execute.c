@@ -1,10 +1,11 @@
 /* Running statements and scripts. */
 #include "execute.h"
 
+#include "call.h"
 #include "effects.h"
 #include "errors.h"
+#include "rebuild.h"
 #include "rows.h"
-#include "waiting.h"
 
 /* Why the session may not write now, or NULL. */
 static const char *write_ban(const pool_session_t *session)
@@ -22,11 +23,11 @@ static pool_status_t admit(pool_session_t *session, unsigned effects, pool_error
 {
     const char *ban = write_ban(session);
     if ((effects & EFFECT_WRITES) && ban)
-        return core->fail(error, POOL_READ_ONLY, "25006", SQLITE_READONLY, "cannot write %s", ban);
+        return FAIL_STATEMENT(session, error, POOL_READ_ONLY, "25006", SQLITE_READONLY, "cannot write %s", ban);
     if ((effects & EFFECT_ENDS) && (session->mode & POOL_MODE_NESTED))
-        return REFUSE(error, POOL_MISUSE,
-                      "a function run by pool_transact_on() or in a group may not commit or roll back; "
-                      "return a status instead");
+        return FAIL_STATEMENT(session, error, POOL_MISUSE, "2D000", 0, "%s",
+                              "a function run by pool_transact_on() or in a group may not commit or roll back; "
+                              "return a status instead");
     if ((effects & EFFECT_BEGINS) && ban && sqlite3_get_autocommit(session->db))
         session->read_transaction = true;
     if (effects & EFFECT_DIRTIES)
@@ -36,9 +37,11 @@ static pool_status_t admit(pool_session_t *session, unsigned effects, pool_error
     return code == SQLITE_OK ? POOL_OK : error_from_code(session, code, error);
 }
 
-static void report_write(pool_session_t *session, pool_outcome_t *outcome)
+static void report_write(pool_session_t *session, unsigned effects, pool_outcome_t *outcome)
 {
     outcome->changes = sqlite3_changes64(session->db);
+    if (!(effects & EFFECT_INSERTS))
+        return;
     int64_t rowid = sqlite3_last_insert_rowid(session->db);
     if (rowid != session->rowid_before || session->rowid_reused)
         outcome->last_insert_id = rowid;
@@ -53,16 +56,14 @@ static void abandon_write(pool_session_t *session, sqlite3_stmt *handle)
     }
 }
 
-/* The rows go to `keeper`, if there is one. */
-static pool_status_t run_to_end(pool_session_t *session, sqlite3_stmt *handle, unsigned effects, prepared_t *keeper,
-                                pool_outcome_t *outcome, pool_error_t *error)
+/* Returns SQLITE_DONE or an error. The rows go to `keeper`, if there is one. */
+static int step_to_end(pool_session_t *session, sqlite3_stmt *handle, unsigned effects, prepared_t *keeper)
 {
-    pool_status_t status = admit(session, effects, error);
-    if (status != POOL_OK)
-        return status;
-    session->rowid_before = sqlite3_last_insert_rowid(session->db);
-    session->rowid_reused = false;
-
+    if (effects & EFFECT_INSERTS) {
+        session->insert = handle;
+        session->rowid_before = sqlite3_last_insert_rowid(session->db);
+        session->rowid_reused = false;
+    }
     int code = sqlite3_step(handle);
     if (keeper) {
         keeper->columns = sqlite3_column_count(handle);
@@ -72,14 +73,33 @@ static pool_status_t run_to_end(pool_session_t *session, sqlite3_stmt *handle, u
     }
     while (code == SQLITE_ROW)
         code = sqlite3_step(handle);
-    if (code != SQLITE_DONE)
-        return error_from_code(session, code, error);
+    session->insert = NULL;
+    return code;
+}
 
-    if (effects & EFFECT_COMMITS)
+static pool_status_t run_to_end(pool_session_t *session, sqlite3_stmt *handle, unsigned effects, prepared_t *keeper,
+                                pool_outcome_t *outcome, pool_error_t *error)
+{
+    session->effects = effects; /* the authorizer adds to them if SQLite prepares the statement again */
+    pool_status_t status = admit(session, effects, error);
+    if (status == POOL_OK && (effects & EFFECT_DROPS_TABLE))
+        status = rebuild_check_drop(session, handle, error);
+    if (status != POOL_OK)
+        return status;
+    /* A read_only pool sets query_only, which would also forbid writing the backup. */
+    bool lifts_query_only = (effects & EFFECT_BACKS_UP) && session->refuses_writes;
+    if (lifts_query_only)
+        sqlite3_exec(session->db, "PRAGMA query_only=off", NULL, NULL, NULL);
+    int code = step_to_end(session, handle, effects, keeper);
+    status = code == SQLITE_DONE ? POOL_OK : error_from_code(session, code, error);
+    if (lifts_query_only)
+        sqlite3_exec(session->db, "PRAGMA query_only=on", NULL, NULL, NULL);
+
+    if (status == POOL_OK && (effects & EFFECT_COMMITS))
         session->state |= POOL_SESSION_COMMITTED;
-    if (effects & EFFECT_CHANGES_ROWS)
-        report_write(session, outcome);
-    return POOL_OK;
+    if (status == POOL_OK && (effects & EFFECT_CHANGES_ROWS))
+        report_write(session, effects, outcome);
+    return status;
 }
 
 /* The first step belongs here: it meets most errors, and a changed schema changes the columns. */
@@ -99,15 +119,21 @@ static pool_status_t run(prepared_t *statement, const pool_statement_t *request,
 {
     pool_session_t *session = statement->session;
     bool wants_rows = request->fetch != POOL_FETCH_NONE;
-    bool lazy = wants_rows && !(statement->effects & (EFFECT_WRITES | EFFECT_CONTROLS));
+    bool lazy = wants_rows && !(statement->effects & (EFFECT_WRITES | EFFECT_CONTROLS | EFFECT_BACKS_UP));
     pool_status_t status = statement_bind(statement, request->args, lazy, error);
     if (status == POOL_OK && lazy)
         status = start_reading(statement, error);
-    else if (status == POOL_OK)
+    else if (status == POOL_OK) {
         status =
             run_to_end(session, statement->handle, statement->effects, wants_rows ? statement : NULL, outcome, error);
+        statement->effects |= session->effects & EFFECT_TRIGGER_INSERTS;
+    }
 
     if (status == POOL_OK && wants_rows && statement->columns > 0) {
+        if (!lazy) { /* it has finished, and its arguments were not copied */
+            sqlite3_reset(statement->handle);
+            sqlite3_clear_bindings(statement->handle);
+        }
         session->open_results++;
         outcome->result = statement;
         outcome->columns = statement->columns;
@@ -152,7 +178,8 @@ static pool_status_t run_next_in_script(pool_session_t *session, const char **sq
     if (code != SQLITE_OK)
         status = error_from_code(session, code, error);
     else if (handle && sqlite3_bind_parameter_count(handle) > 0)
-        status = REFUSE(error, POOL_MISUSE, "a script takes no arguments, but this one has a placeholder");
+        status = FAIL_STATEMENT(session, error, POOL_MISUSE, NULL, 0, "%s",
+                                "a script takes no arguments, but this one has a placeholder");
     else if (handle)
         status = run_to_end(session, handle, effects, NULL, outcome, error);
     sqlite3_finalize(handle);
@@ -165,7 +192,11 @@ static pool_status_t run_next_in_script(pool_session_t *session, const char **sq
 pool_status_t execute_script(pool_session_t *session, const char *sql, pool_outcome_t *outcome, pool_error_t *error)
 {
     pool_status_t status = POOL_OK;
-    while (status == POOL_OK && *sql)
+    session->script.text = sql;
+    while (status == POOL_OK && *sql) {
+        session->script.statement = sql;
         status = run_next_in_script(session, &sql, outcome, error);
+    }
+    session->script.text = NULL;
     return status;
 }

@@ -6,9 +6,7 @@
 
 void fork_abandon(pool_session_t *session, pool_forked_t where);
 void fork_renew_target(pool_target_t *target);
-/* Why this process must not open `database`, or NULL. */
-const char *fork_hazard(const database_t *database);
-/* Takes over an inherited database that cannot be freed. */
-void fork_keep(database_t *database);
+/* Why this process must not open `database`, or NULL. First closes the handles that it inherited. */
+const char *fork_prepare_open(const database_t *database);
 
 #endif

@@ -113,6 +113,16 @@ token_t token_starting_statement(const char *sql)
     return token;
 }
 
+token_t token_table_name(token_t first, token_t *schema)
+{
+    token_t dot = token_after(first);
+    if (!token_is_symbol(dot, '.'))
+        return first;
+    if (schema)
+        *schema = first;
+    return token_after(dot);
+}
+
 bool token_is(token_t token, const char *word)
 {
     size_t size = strlen(word);

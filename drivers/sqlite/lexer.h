@@ -26,6 +26,8 @@ typedef struct {
 token_t token_at(const char *sql);
 /* Like token_at(), but also skips semicolons. */
 token_t token_starting_statement(const char *sql);
+/* The table of "table" or "schema.table". `schema` may be NULL, and stays as it is if there is none. */
+token_t token_table_name(token_t first, token_t *schema);
 /* Ignores case. */
 bool token_is(token_t token, const char *word);
 /* `words` ends with NULL. */

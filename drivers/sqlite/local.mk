@@ -2,22 +2,32 @@ driver_LTLIBRARIES += drivers/sqlite.la
 dist_man_MANS += man/pool-sqlite.7
 
 drivers_sqlite_la_SOURCES = $(driver_shared) \
+	drivers/sqlite/call.h \
+	drivers/sqlite/connect.c drivers/sqlite/connect.h \
+	drivers/sqlite/database.c drivers/sqlite/database.h \
 	drivers/sqlite/driver.c \
 	drivers/sqlite/effects.c drivers/sqlite/effects.h \
 	drivers/sqlite/errors.c drivers/sqlite/errors.h \
 	drivers/sqlite/execute.c drivers/sqlite/execute.h \
+	drivers/sqlite/file.c drivers/sqlite/file.h \
 	drivers/sqlite/fork.c drivers/sqlite/fork.h \
+	drivers/sqlite/host.c drivers/sqlite/host.h \
 	drivers/sqlite/lexer.c drivers/sqlite/lexer.h \
+	drivers/sqlite/library.c drivers/sqlite/library.h \
 	drivers/sqlite/mask.c drivers/sqlite/mask.h \
 	drivers/sqlite/memory.c drivers/sqlite/memory.h \
+	drivers/sqlite/memory_locks.c drivers/sqlite/memory_locks.h \
 	drivers/sqlite/names.c drivers/sqlite/names.h \
+	drivers/sqlite/native.c drivers/sqlite/native.h \
 	drivers/sqlite/queue.c drivers/sqlite/queue.h \
+	drivers/sqlite/rebuild.c drivers/sqlite/rebuild.h \
 	drivers/sqlite/rows.c drivers/sqlite/rows.h \
 	drivers/sqlite/session.c drivers/sqlite/session.h \
 	drivers/sqlite/statement.c drivers/sqlite/statement.h \
 	drivers/sqlite/target.c drivers/sqlite/target.h \
 	drivers/sqlite/transaction.c drivers/sqlite/transaction.h \
-	drivers/sqlite/waiting.c drivers/sqlite/waiting.h
+	drivers/sqlite/waiting.c drivers/sqlite/waiting.h \
+	drivers/sqlite/wal.c drivers/sqlite/wal.h
 drivers_sqlite_la_CPPFLAGS = $(driver_cppflags) $(SQLITE_CFLAGS)
 drivers_sqlite_la_CFLAGS = $(driver_cflags)
 drivers_sqlite_la_LDFLAGS = $(driver_ldflags)

@@ -5,11 +5,16 @@
  * here therefore sends the pool's own names to memdb, and all others to the disk. */
 #include "memory.h"
 
+#include "memory_locks.h"
+
+#include <pthread.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <string.h>
 
 /* No real file can have such a name. */
 #define PREFIX "/dev/null/libpool-memory-"
+#define ROUTER "libpool-memory"
 
 static sqlite3_vfs router, *memdb, *disk;
 
@@ -43,8 +48,9 @@ static void register_router(void)
     if (!memdb || !disk)
         return; /* opening then fails with "no such vfs" */
     router = *disk;
-    router.zName = "libpool-memory";
-    router.szOsFile = memdb->szOsFile > disk->szOsFile ? memdb->szOsFile : disk->szOsFile;
+    router.zName = ROUTER;
+    int memory_size = memory_locks_file_size(memdb);
+    router.szOsFile = memory_size > disk->szOsFile ? memory_size : disk->szOsFile;
     router.xOpen = route_open;
     router.xAccess = route_access;
     router.xFullPathname = route_full_path;
@@ -58,7 +64,7 @@ char *memory_new_name(void)
     return asprintf(&name, PREFIX "%lu", ++count) < 0 ? NULL : name;
 }
 
-int memory_open(database_t *database, sqlite3 **db, int flags)
+int memory_open(const char *name, _Atomic(sqlite3 *) *keeper, sqlite3 **db, int flags)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     int code = sqlite3_initialize(); /* can fail and be tried again, which the registration cannot */
@@ -66,13 +72,17 @@ int memory_open(database_t *database, sqlite3 **db, int flags)
         return code;
     pthread_once(&once, register_router);
 
-    if (!database->keeper) {
-        code = sqlite3_open_v2(database->path, db, flags, "libpool-memory");
+    if (!*keeper) {
+        /* With a mutex, since each connecting thread asks the keeper for its file. */
+        code = sqlite3_open_v2(name, db, (flags & ~SQLITE_OPEN_NOMUTEX) | SQLITE_OPEN_FULLMUTEX, ROUTER);
+        if (code == SQLITE_OK)
+            code = memory_locks_repair(*db, NULL, memdb);
         if (code != SQLITE_OK)
             return code;
         sqlite3 *none = NULL;
-        if (!atomic_compare_exchange_strong(&database->keeper, &none, *db))
+        if (!atomic_compare_exchange_strong(keeper, &none, *db))
             sqlite3_close(*db);
     }
-    return sqlite3_open_v2(database->path, db, flags, "libpool-memory");
+    code = sqlite3_open_v2(name, db, flags, ROUTER);
+    return code == SQLITE_OK ? memory_locks_repair(*db, *keeper, memdb) : code;
 }

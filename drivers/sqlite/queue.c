@@ -7,10 +7,53 @@
  * the new writer's page cache, which is more than a short transaction takes. */
 #define OVERTAKING_TIME (2 * MILLISECOND)
 
+void waiter_init(waiter_t *waiter)
+{
+    pthread_condattr_t monotonic;
+    pthread_condattr_init(&monotonic);
+    pthread_condattr_setclock(&monotonic, CLOCK_MONOTONIC);
+    pthread_cond_init(&waiter->bell, &monotonic);
+    pthread_condattr_destroy(&monotonic);
+    pthread_mutex_init(&waiter->bell_lock, NULL);
+}
+
+void waiter_destroy(waiter_t *waiter)
+{
+    pthread_cond_destroy(&waiter->bell);
+    pthread_mutex_destroy(&waiter->bell_lock);
+}
+
+void waiter_wake(waiter_t *waiter)
+{
+    pthread_mutex_lock(&waiter->bell_lock);
+    waiter->rung = true;
+    pthread_mutex_unlock(&waiter->bell_lock);
+    pthread_cond_signal(&waiter->bell);
+}
+
 void waiter_sleep(waiter_t *waiter, int64_t deadline)
 {
-    struct timespec until = {.tv_sec = deadline / SECOND, .tv_nsec = deadline % SECOND};
-    sem_clockwait(&waiter->bell, CLOCK_MONOTONIC, &until);
+    struct timespec until = {.tv_sec = (time_t)(deadline / SECOND), .tv_nsec = (long)(deadline % SECOND)};
+    pthread_mutex_lock(&waiter->bell_lock);
+    if (!waiter->rung)
+        pthread_cond_timedwait(&waiter->bell, &waiter->bell_lock, &until);
+    waiter->rung = false;
+    pthread_mutex_unlock(&waiter->bell_lock);
+}
+
+/* Not pthread_self(), which a new thread often inherits from one that has ended. */
+static unsigned long thread_number(void)
+{
+    static atomic_ulong count;
+    static _Thread_local unsigned long number;
+    if (!number)
+        number = ++count;
+    return number;
+}
+
+void waiter_claim(waiter_t *waiter)
+{
+    atomic_store_explicit(&waiter->thread, thread_number(), memory_order_relaxed);
 }
 
 void queue_init(queue_t *queue)
@@ -64,10 +107,10 @@ static void offer(queue_t *queue)
     if (monotonic_now() - queue->head_since >= OVERTAKING_TIME) {
         queue->holder = head;
         leave(queue, head);
-        sem_post(&head->bell);
+        waiter_wake(head);
     } else if (!queue->head_rung) {
         queue->head_rung = true;
-        sem_post(&head->bell);
+        waiter_wake(head);
     }
 }
 
@@ -84,7 +127,8 @@ static turn_t wait_in_line(queue_t *queue, waiter_t *waiter, int64_t deadline)
             leave(queue, waiter);
             if (waiter->stop)
                 return TURN_STOPPED;
-            bool own = queue->holder && pthread_equal(queue->holder->thread, waiter->thread);
+            bool own =
+                queue->holder && atomic_load_explicit(&queue->holder->thread, memory_order_relaxed) == thread_number();
             return own ? TURN_HELD_BY_CALLER : TURN_HELD_ELSEWHERE;
         } else {
             int64_t overdue = queue->head_since + OVERTAKING_TIME;
@@ -101,7 +145,6 @@ turn_t queue_take(queue_t *queue, waiter_t *waiter, int64_t *patience)
 {
     turn_t turn = TURN_TAKEN;
     pthread_mutex_lock(&queue->lock);
-    waiter->thread = pthread_self();
     offer(queue);
     if (!queue->holder)
         queue->holder = waiter;

@@ -3,21 +3,23 @@
 #define LIBPOOL_SQLITE_QUEUE_H
 
 #include <pthread.h>
-#include <semaphore.h>
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stdint.h>
 
-/* A session, as one who sleeps. */
+/* A session, as something that can sleep and be woken. */
 typedef struct waiter {
-    sem_t bell;       /* ends a sleep; a sleeper checks why, so a spare ring does no harm */
+    pthread_mutex_t bell_lock; /* guards `rung` */
+    pthread_cond_t bell;
+    bool rung;        /* ends the next sleep; a sleeper checks why it woke, so a spare ring does no harm */
     atomic_uint stop; /* while not 0, no wait goes on; set before the bell rings */
     struct waiter *next;
-    pthread_t thread;
+    /* The thread that last wrote through it. Relaxed: it only chooses the wording of an error. */
+    atomic_ulong thread;
 } waiter_t;
 
 typedef struct {
-    pthread_mutex_t lock; /* guards the rest, and each waiter's `next` and `thread`; never held in a sleep */
+    pthread_mutex_t lock; /* guards the rest, and each waiter's `next`; never held in a sleep */
     waiter_t *holder;
     waiter_t *head, *tail;
     int64_t head_since;
@@ -26,7 +28,12 @@ typedef struct {
 
 typedef enum { TURN_TAKEN, TURN_STOPPED, TURN_HELD_ELSEWHERE, TURN_HELD_BY_CALLER } turn_t;
 
-/* Sleeps until the bell rings, a signal comes or `deadline` (see monotonic.h) passes. */
+void waiter_init(waiter_t *waiter);
+void waiter_destroy(waiter_t *waiter);
+void waiter_wake(waiter_t *waiter);
+/* Notes that the calling thread is the one that uses it now. */
+void waiter_claim(waiter_t *waiter);
+/* Sleeps until the bell rings or `deadline` (see monotonic.h) passes. */
 void waiter_sleep(waiter_t *waiter, int64_t deadline);
 
 void queue_init(queue_t *queue);

@@ -1,9 +1,9 @@
 /* Reading a statement's rows. */
 #include "rows.h"
 
+#include "call.h"
 #include "effects.h"
 #include "errors.h"
-#include "waiting.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -114,6 +114,7 @@ pool_status_t rows_finish(prepared_t *statement, pool_error_t *error)
 {
     (void)error;
     statement->session->open_results--;
+    statement->session->call_just_ended = true;
     statement_retire(statement);
     return POOL_OK;
 }

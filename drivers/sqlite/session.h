@@ -1,4 +1,4 @@
-/* One connection: opening, resetting and closing it. */
+/* One connection, and what the driver knows about it. */
 #ifndef LIBPOOL_SQLITE_SESSION_H
 #define LIBPOOL_SQLITE_SESSION_H
 
@@ -6,52 +6,85 @@
 #include "names.h"
 #include "target.h"
 
-#include <sys/types.h>
+/* Statements that the driver prepares for itself. The last one is never run; see native.c. */
+typedef enum {
+    CONTROL_BEGIN_READ,
+    CONTROL_BEGIN_WRITE,
+    CONTROL_COMMIT,
+    CONTROL_ROLLBACK,
+    CONTROL_CANARY,
+    CONTROL_COUNT
+} control_t;
 
-typedef enum { CONTROL_BEGIN_READ, CONTROL_BEGIN_WRITE, CONTROL_COMMIT, CONTROL_ROLLBACK, CONTROL_COUNT } control_t;
+enum { WATCHED_LIMITS = SQLITE_LIMIT_WORKER_THREADS + 1 };
+
+/* Signs that the open transaction is rebuilding a table; see rebuild.c. */
+typedef struct {
+    bool keys_off_was_ignored;
+    bool created_table;
+    names_t copied_tables;
+} rebuild_t;
 
 struct libpool_session {
     sqlite3 *db;
     pool_target_t *target;
-    unsigned state; /* POOL_SESSION_DIRTY and POOL_SESSION_COMMITTED */
+    unsigned state; /* the POOL_SESSION_ bits that the handle cannot tell */
     unsigned mode;  /* POOL_MODE_ bits */
     int open_results;
     bool has_turn;
     bool read_transaction;
-    bool refuses_writes; /* the pool is read_only, and ready() has passed */
-    bool file_read_only;
     bool shared_undone; /* a shared transaction was rolled back, and rollback() has not been called since */
-    bool exposed;       /* the program has seen this handle */
-    bool attached;      /* it may have other files open */
+
+    /* The handle. */
+    bool holds_file; /* it counts among the handles of the database's file */
+    bool file_read_only;
+    bool refuses_writes;      /* the pool is read_only, and ready() has passed */
+    bool journal_mode_is_due; /* the file is new, so ready() sets the mode unless the initial SQL does */
+    bool set_query_only;      /* it has met that pragma */
+    bool exposed;             /* the program has seen it */
+    bool attached;            /* it may have other files open */
+    bool has_written;
+    int pages_written;
 
     /* The statement that the driver is running. */
-    bool in_call;      /* false while the program uses the handle itself */
-    bool must_finish;  /* too late to stop it, or it is a rollback */
-    bool committing;   /* it is the commit slot's COMMIT */
-    bool has_quotes;   /* it is being prepared, and has a double quote */
-    bool rowid_reused; /* it inserted a row whose id is `rowid_before` */
+    bool in_call;         /* false while the program uses the handle itself */
+    bool call_just_ended; /* state() has not been asked since */
+    bool must_finish;     /* too late to stop it, or it is a rollback */
+    bool committing;      /* it is the commit slot's COMMIT */
+    bool has_quotes;      /* it is being prepared, and has a double quote */
+    bool rowid_reused;    /* it inserted a row whose id is `rowid_before` */
     turn_t last_turn;
-    unsigned effects; /* what the authorizer saw */
-    int64_t patience; /* nanoseconds that it may still wait for locks */
+    unsigned effects;     /* what the authorizer saw */
+    int64_t patience;     /* nanoseconds that it may still wait for locks */
+    sqlite3_stmt *insert; /* the statement, if it is an INSERT */
     int64_t rowid_before;
+    struct {
+        const char *text, *statement; /* NULL outside a script */
+        char place[32];
+    } script;
+
+    size_t cache_size;
+    cache_t cache;
+    sqlite3_stmt *controls[CONTROL_COUNT];
+    names_t quoted_columns;     /* of statements with double quotes, for mask_literals() */
+    int limits[WATCHED_LIMITS]; /* of the clean session */
+    rebuild_t rebuild;
 
     waiter_t waiter;
     pthread_mutex_t db_lock; /* held to change `db`, and by cut(), which so never meets a closed handle */
     int64_t login_timeout;   /* nanoseconds */
-    dev_t device;
-    ino_t inode;
-    pool_session_t *next_abandoned;
-    sqlite3_stmt *controls[CONTROL_COUNT];
-    names_t quoted_columns; /* of statements with double quotes, for mask_literals() */
-    size_t cache_size;
-    cache_t cache;
+
+    /* For a forked child, where the session may outlive its target. */
+    file_id_t file_id;
+    const char *fork_hazard;
+    pool_session_t *next_inherited;
 };
 
 pool_session_t *session_new(pool_target_t *target);
-pool_status_t session_connect(pool_session_t *session, const pool_login_t *login, pool_error_t *error);
-pool_status_t session_ready(pool_session_t *session, pool_error_t *error);
-pool_status_t session_reset(pool_session_t *session, pool_error_t *error);
-void session_disconnect(pool_session_t *session);
+void session_init_locks(pool_session_t *session);
+/* Finalizes every statement that the driver has prepared. */
+void session_drop_statements(pool_session_t *session);
+void session_forget_rebuild(pool_session_t *session);
 void session_free(pool_session_t *session);
 
 #endif

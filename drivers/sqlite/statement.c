@@ -3,6 +3,7 @@
 
 #include "effects.h"
 #include "errors.h"
+#include "rebuild.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -33,26 +34,81 @@ int statement_compile(pool_session_t *session, const char **sql, unsigned flags,
     session->effects = 0;
     int code = sqlite3_prepare_v3(session->db, *sql, -1, flags, handle, sql);
     *effects = *handle ? effects_of(session, *handle) : 0;
+    if (*effects & EFFECT_WRITES)
+        rebuild_note(session, *handle, *effects);
     return code;
+}
+
+/* The length of the "$2" in such a placeholder, or 0. PostgreSQL's casts, as in $2::text, may follow. */
+static size_t numbered_size(token_t token)
+{
+    if (token.kind != TOKEN_PLACEHOLDER || *token.start == '?')
+        return 0;
+    size_t size = 1 + strspn(token.start + 1, "0123456789");
+    return size > 1 && (size == token_size(token) || token.start[size] == ':') ? size : 0;
+}
+
+/* A statement that counts from 0 keeps its placeholders as names, since there is no ?0. */
+static bool has_numbered_names(const char *sql)
+{
+    bool found = false;
+    if (!strpbrk(sql, "$:@"))
+        return false;
+    for (token_t token = token_at(sql); token.kind != TOKEN_END; token = token_after(token)) {
+        size_t size = numbered_size(token);
+        if (size && strspn(token.start + 1, "0") == size - 1)
+            return false;
+        found |= size > 0;
+    }
+    return found;
+}
+
+/* To SQLite, $2, :2 and @2 are names, which take arguments in order of appearance. Returns a copy of
+ * `sql` with ?2 in their place, or NULL if memory ran out. */
+static char *with_question_marks(const char *sql)
+{
+    char *copy = strdup(sql);
+    for (token_t token = token_at(sql); copy && token.kind != TOKEN_END; token = token_after(token)) {
+        size_t size = numbered_size(token);
+        if (size) {
+            char *at = copy + (token.start - sql);
+            *at = '?';
+            memset(at + size, ' ', token_size(token) - size);
+        }
+    }
+    return copy;
+}
+
+static pool_status_t compile_single(pool_session_t *session, const char *sql, sqlite3_stmt **handle, unsigned *effects,
+                                    pool_error_t *error)
+{
+    session->has_quotes = strchr(sql, '"') != NULL;
+    int code = statement_compile(session, &sql, SQLITE_PREPARE_PERSISTENT, handle, effects);
+    session->has_quotes = false;
+    if (code != SQLITE_OK)
+        return error_from_code(session, code, error);
+    if (!*handle)
+        return REFUSE(error, POOL_MISUSE, "the SQL holds no statement");
+    /* SQLite could tell too, but preparing a pragma in the rest would already run it. */
+    if (token_starting_statement(sql).kind != TOKEN_END) {
+        sqlite3_finalize(*handle);
+        return REFUSE(error, POOL_MISUSE, "the SQL holds more than one statement; pool_script() runs several");
+    }
+    return POOL_OK;
 }
 
 pool_status_t statement_new(pool_session_t *session, const char *sql, prepared_t **statement, pool_error_t *error)
 {
-    const char *rest = sql;
+    char *renumbered = NULL;
+    if (has_numbered_names(sql) && !(renumbered = with_question_marks(sql)))
+        return error_no_memory(error);
     sqlite3_stmt *handle;
     unsigned effects;
-    session->has_quotes = strchr(sql, '"') != NULL;
-    int code = statement_compile(session, &rest, SQLITE_PREPARE_PERSISTENT, &handle, &effects);
-    session->has_quotes = false;
-    if (code != SQLITE_OK)
-        return error_from_code(session, code, error);
-    if (!handle)
-        return REFUSE(error, POOL_MISUSE, "the SQL holds no statement");
-    /* SQLite could tell too, but preparing a pragma in the rest would already run it. */
-    if (token_starting_statement(rest).kind != TOKEN_END) {
-        sqlite3_finalize(handle);
-        return REFUSE(error, POOL_MISUSE, "the SQL holds more than one statement; pool_script() runs several");
-    }
+    pool_status_t status = compile_single(session, renumbered ? renumbered : sql, &handle, &effects, error);
+    free(renumbered);
+    if (status != POOL_OK)
+        return status;
+
     size_t size = strlen(sql) + 1;
     prepared_t *made = calloc(1, sizeof *made + size);
     if (!made) {
@@ -126,10 +182,12 @@ pool_status_t statement_bind(prepared_t *statement, pool_args_t args, bool copy,
     return POOL_OK;
 }
 
-/* The bindings now dangle, but each is replaced before the next step. */
 void statement_retire(prepared_t *statement)
 {
     sqlite3_reset(statement->handle);
+    /* The arguments are about to be freed, and the next borrower could read them with sqlite3_expanded_sql(). */
+    if (statement->placeholders > 0)
+        sqlite3_clear_bindings(statement->handle);
     while (statement->stored) {
         stored_row_t *row = statement->stored;
         statement->stored = row->next;

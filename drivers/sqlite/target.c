@@ -1,18 +1,18 @@
 /* What a URL names: a database, and how to open it. */
 #include "target.h"
 
-#include "errors.h"
-#include "fork.h"
-#include "memory.h"
+#include "host.h"
+#include "library.h"
 #include "monotonic.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
-#include <unistd.h>
 
+#define LARGEST_SIZE (INT64_C(1) << 50)
 #define URL_FORMS "write sqlite:FILE for a relative path, sqlite:///FOLDER/FILE for an absolute one, or sqlite::memory:"
 
 static const char *const journal_modes[] = {"wal", "delete", "truncate", "persist", "memory", "off", NULL};
@@ -23,76 +23,24 @@ const pool_parameter_t target_parameters[PARAMETER_COUNT] = {
     [PARAMETER_SYNCHRONOUS] = {"synchronous", POOL_PARAMETER_CHOICE, "full", synchronous_levels},
     [PARAMETER_FOREIGN_KEYS] = {"foreign_keys", POOL_PARAMETER_BOOLEAN, "true", NULL},
     [PARAMETER_BUSY_TIMEOUT] = {"busy_timeout", POOL_PARAMETER_DURATION, "5000", NULL},
+    [PARAMETER_WAL_LIMIT] = {"wal_limit", POOL_PARAMETER_TEXT, "16MiB", NULL},
 };
 
-const char *database_name(const database_t *database)
+/* Such as 500000, 512k or 16MiB. Every unit is a power of 1024. Negative if it is no size. */
+static int64_t parse_size(const char *text)
 {
-    return database->in_memory ? ":memory:" : database->path;
-}
-
-/* Taking it for a file would silently keep what was meant to vanish, so near misses count too. */
-static bool names_memory(const char *spelling)
-{
-    return strcasecmp(spelling + (spelling[0] == '/'), ":memory:") == 0;
-}
-
-/* NULL, with errno, on failure. */
-static char *absolute_path(const char *path)
-{
-    if (path[0] == '/')
-        return strdup(path);
-    char *folder = getcwd(NULL, 0);
-    char *joined = NULL;
-    if (folder && asprintf(&joined, "%s/%s", folder[1] ? folder : "", path) < 0)
-        joined = NULL;
-    free(folder);
-    return joined;
-}
-
-static void database_release(database_t *database)
-{
-    if (!database || --database->references > 0)
-        return;
-    if (database->inherited && database->keeper) {
-        fork_keep(database);
-        return;
+    static const char units[] = "KMG";
+    size_t digits = strspn(text, "0123456789");
+    const char *rest = text + digits;
+    int shift = 0;
+    const char *unit = *rest ? strchr(units, toupper((unsigned char)*rest)) : NULL;
+    if (unit) {
+        shift = 10 * (int)(unit - units + 1);
+        rest += strcasecmp(rest + 1, "iB") == 0 ? 2 : 1;
     }
-    if (database->keeper)
-        sqlite3_close(database->keeper);
-    queue_destroy(&database->writers);
-    free(database->spelling);
-    free(database->path);
-    free(database);
-}
-
-static database_t *database_new(const char *spelling)
-{
-    database_t *database = calloc(1, sizeof *database);
-    if (!database)
-        return NULL;
-    database->references = 1;
-    database->in_memory = names_memory(spelling);
-    queue_init(&database->writers);
-    database->spelling = strdup(spelling);
-    if (database->spelling)
-        database->path = database->in_memory ? memory_new_name() : absolute_path(spelling);
-    if (database->path)
-        return database;
-    database_release(database);
-    return NULL;
-}
-
-/* An unchanged relative path goes on naming the same file, wherever the program has moved since. */
-static database_t *database_for(const char *spelling, database_t *previous)
-{
-    if (!previous || strcmp(previous->spelling, spelling) != 0) {
-        database_t *fresh = database_new(spelling);
-        if (!fresh || !previous || strcmp(database_name(fresh), database_name(previous)) != 0)
-            return fresh;
-        database_release(fresh);
-    }
-    previous->references++;
-    return previous;
+    int64_t number = strtoll(text, NULL, 10);
+    bool valid = digits > 0 && (!*rest || strcasecmp(rest, "B") == 0) && number <= LARGEST_SIZE >> shift;
+    return valid ? number << shift : -1;
 }
 
 pool_status_t target_new(const pool_target_spec_t *spec, pool_target_t **target, pool_error_t *error)
@@ -103,6 +51,14 @@ pool_status_t target_new(const pool_target_spec_t *spec, pool_target_t **target,
         return REFUSE(error, POOL_CONFIG, "the URL names no database; " URL_FORMS);
     if (strncmp(spec->path, "file:", strlen("file:")) == 0)
         return REFUSE(error, POOL_CONFIG, "SQLite's own file: names are not supported; " URL_FORMS);
+    const char *const *values = spec->parameters;
+    int64_t wal_limit = parse_size(values[PARAMETER_WAL_LIMIT]);
+    if (wal_limit < 0)
+        return REFUSE(error, POOL_CONFIG, "wal_limit must be a size such as 16MiB, or 0 for no limit");
+    if (!library_allows_threads())
+        return REFUSE(error, POOL_DRIVER,
+                      "SQLite is in single-thread mode (SQLITE_THREADSAFE=0 or SQLITE_CONFIG_SINGLETHREAD), "
+                      "and a pool uses it from several threads");
 
     database_t *database = database_for(spec->path, spec->previous ? spec->previous->database : NULL);
     if (!database && errno != ENOMEM)
@@ -112,9 +68,10 @@ pool_status_t target_new(const pool_target_spec_t *spec, pool_target_t **target,
         database_release(database);
         return error_no_memory(error);
     }
-    const char *const *values = spec->parameters;
     made->database = database;
     made->read_only = spec->read_only;
+    made->wal_limit = wal_limit;
+    made->uses_wal = strcmp(values[PARAMETER_JOURNAL_MODE], "wal") == 0;
     made->foreign_keys = strcmp(values[PARAMETER_FOREIGN_KEYS], "true") == 0;
     made->busy_timeout = strtoll(values[PARAMETER_BUSY_TIMEOUT], NULL, 10) * MILLISECOND;
     snprintf(made->journal_pragma, sizeof made->journal_pragma, "PRAGMA journal_mode=%s",

@@ -1,8 +1,9 @@
 /* Transactions, and what the pool is told of a session's state. */
 #include "transaction.h"
 
+#include "call.h"
 #include "errors.h"
-#include "waiting.h"
+#include "native.h"
 
 static const char *const control_sql[CONTROL_COUNT] = {
     [CONTROL_BEGIN_READ] = "BEGIN",
@@ -48,11 +49,11 @@ pool_status_t transaction_commit(pool_session_t *session, pool_error_t *error)
     if (session->shared_undone)
         return core->fail(error, POOL_BUSY, "40001", SQLITE_ABORT_ROLLBACK, "the shared transaction was rolled back");
     /* COMMITTED is about the borrower's statements; of this commit the status tells. */
-    unsigned state = session->state;
+    unsigned committed = session->state & POOL_SESSION_COMMITTED;
     session->committing = true;
     pool_status_t status = run_control(session, CONTROL_COMMIT, error);
     session->committing = false;
-    session->state = state;
+    session->state = (session->state & ~POOL_SESSION_COMMITTED) | committed;
     return status;
 }
 
@@ -60,6 +61,7 @@ void transaction_set_mode(pool_session_t *session, unsigned mode, pool_isolation
 {
     (void)isolation; /* SQLite is always serializable */
     session->mode = mode;
+    waiter_claim(&session->waiter);
 }
 
 pool_status_t transaction_check_deferred(pool_session_t *session, pool_error_t *error)
@@ -72,21 +74,12 @@ pool_status_t transaction_check_deferred(pool_session_t *session, pool_error_t *
     return POOL_OK;
 }
 
-/* One without SQL belongs to a blob handle, which would not survive a reset. */
-void transaction_reset_statements(sqlite3 *db)
-{
-    for (sqlite3_stmt *handle = sqlite3_next_stmt(db, NULL); handle; handle = sqlite3_next_stmt(db, handle)) {
-        if (sqlite3_stmt_busy(handle) && sqlite3_sql(handle))
-            sqlite3_reset(handle);
-    }
-}
-
 /* Open rows hold locks too, and would keep the cut's interrupt in force against the rollback. */
 static pool_status_t rollback_after_cut(pool_session_t *session, pool_error_t *error)
 {
     pool_status_t status = POOL_OK;
     if (session->db) {
-        transaction_reset_statements(session->db);
+        native_reset_statements(session->db);
         if (!sqlite3_get_autocommit(session->db))
             status = run_control(session, CONTROL_ROLLBACK, error);
     }
@@ -102,7 +95,7 @@ pool_status_t transaction_rollback(pool_session_t *session, pool_error_t *error)
     /* Open rows must go on where they are, and may have statements of SQLite's own under them. */
     bool sweep = session->exposed && session->open_results == 0;
     if (sweep)
-        transaction_reset_statements(session->db);
+        native_reset_statements(session->db);
     if (!sqlite3_get_autocommit(session->db)) {
         pool_status_t status = run_control(session, CONTROL_ROLLBACK, error);
         if (status != POOL_OK)
@@ -113,16 +106,6 @@ pool_status_t transaction_rollback(pool_session_t *session, pool_error_t *error)
     if (sweep && sqlite3_txn_state(session->db, NULL) != SQLITE_TXN_NONE)
         return REFUSE(error, POOL_MISUSE, "a native blob or backup handle is still open");
     return POOL_OK;
-}
-
-/* sqlite3_txn_state() misses a statement that reads no table. */
-static bool has_unfinished_work(sqlite3 *db)
-{
-    for (sqlite3_stmt *handle = sqlite3_next_stmt(db, NULL); handle; handle = sqlite3_next_stmt(db, handle)) {
-        if (sqlite3_stmt_busy(handle))
-            return true;
-    }
-    return false;
 }
 
 unsigned transaction_state(pool_session_t *session)
@@ -136,8 +119,10 @@ unsigned transaction_state(pool_session_t *session)
         state |= POOL_SESSION_IN_TRANSACTION;
     if (session->exposed) {
         turn_settle(session); /* the program may have ended the transaction itself */
-        if (has_unfinished_work(session->db))
-            state |= POOL_SESSION_UNFINISHED;
+        state |= native_state(session);
     }
+    /* Relaxed: the flag publishes no data, and a commit looks at the file itself. */
+    if (atomic_load_explicit(&session->target->database->file.moved, memory_order_relaxed))
+        state |= POOL_SESSION_DEMOTED;
     return state;
 }

@@ -10,7 +10,5 @@ pool_status_t transaction_rollback(pool_session_t *session, pool_error_t *error)
 void transaction_set_mode(pool_session_t *session, unsigned mode, pool_isolation_t isolation);
 pool_status_t transaction_check_deferred(pool_session_t *session, pool_error_t *error);
 unsigned transaction_state(pool_session_t *session);
-/* Ends every unfinished statement of the handle, whoever prepared it. */
-void transaction_reset_statements(sqlite3 *db);
 
 #endif

@@ -11,6 +11,7 @@ enum { STEPS_BETWEEN_CHECKS = 1000, MOST_DOUBLINGS = 6 };
 
 int turn_take(pool_session_t *session)
 {
+    waiter_claim(&session->waiter); /* also with the turn, since a group passes it from thread to thread */
     if (session->has_turn || session->file_read_only)
         return SQLITE_OK;
     session->last_turn = queue_take(&session->target->database->writers, &session->waiter, &session->patience);
@@ -32,8 +33,16 @@ void turn_settle(pool_session_t *session)
     bool ended = sqlite3_get_autocommit(session->db);
     if (ended || session->read_transaction)
         turn_give(session);
-    if (ended)
+    if (ended) {
         session->read_transaction = false;
+        session_forget_rebuild(session);
+    }
+}
+
+void waiting_sleep(pool_session_t *session, int64_t deadline)
+{
+    while (!stop_bits(session) && monotonic_now() < deadline)
+        waiter_sleep(&session->waiter, deadline);
 }
 
 bool waiting_pause(pool_session_t *session, int tries)
@@ -41,11 +50,8 @@ bool waiting_pause(pool_session_t *session, int tries)
     if (session->patience <= 0)
         return false;
     int64_t start = monotonic_now();
-    int64_t until = start + least(session->patience, FIRST_PAUSE << least(tries, MOST_DOUBLINGS));
-    int64_t now = start;
-    for (; now < until && !stop_bits(session); now = monotonic_now())
-        waiter_sleep(&session->waiter, until);
-    session->patience -= now - start;
+    waiting_sleep(session, start + least(session->patience, FIRST_PAUSE << least(tries, MOST_DOUBLINGS)));
+    session->patience -= monotonic_now() - start;
     return !stop_bits(session);
 }
 
@@ -81,7 +87,7 @@ void waiting_detach(sqlite3 *db)
 static void stop(pool_session_t *session, unsigned how)
 {
     session->waiter.stop |= how;
-    sem_post(&session->waiter.bell);
+    waiter_wake(&session->waiter);
 }
 
 void session_interrupt(pool_session_t *session)

@@ -13,29 +13,14 @@ static inline unsigned stop_bits(const pool_session_t *session)
     return atomic_load_explicit(&session->waiter.stop, memory_order_relaxed);
 }
 
-/* Opens a stretch of SQLite calls that shares one busy_timeout. Returns SQLITE_OK or SQLITE_INTERRUPT. */
-static inline int call_start(pool_session_t *session)
-{
-    session->in_call = true;
-    session->must_finish = false;
-    session->last_turn = TURN_TAKEN;
-    session->patience = session->target->busy_timeout;
-    return stop_bits(session) ? SQLITE_INTERRUPT : SQLITE_OK;
-}
-
 /* Returns SQLITE_OK, SQLITE_BUSY or SQLITE_INTERRUPT. */
 int turn_take(pool_session_t *session);
 void turn_give(pool_session_t *session);
 /* Gives the turn back unless a write transaction is open. */
 void turn_settle(pool_session_t *session);
 
-static inline void call_end(pool_session_t *session)
-{
-    session->in_call = false;
-    if (session->has_turn || session->read_transaction)
-        turn_settle(session);
-}
-
+/* Returns early if the session is stopped. */
+void waiting_sleep(pool_session_t *session, int64_t deadline);
 /* Sleeps a little, longer with each try. False if the call should give up instead. */
 bool waiting_pause(pool_session_t *session, int tries);
 void waiting_attach(pool_session_t *session);

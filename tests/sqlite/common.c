@@ -2,6 +2,7 @@
 #include "common.h"
 
 #include <stdio.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 const char *file_path(void)
@@ -34,6 +35,12 @@ int64_t ask(pool_t *pool, const char *sql)
     int64_t answer = query_int(conn, sql);
     assert_ok(pool_release(conn));
     return answer;
+}
+
+int64_t size_of(const char *path)
+{
+    struct stat info;
+    return stat(path, &info) == 0 ? info.st_size : -1;
 }
 
 sqlite3 *outsider(const char *sql)

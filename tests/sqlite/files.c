@@ -1,6 +1,7 @@
 /* URLs, paths and opening files. */
 #include "common.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
 #include <sys/stat.h>
@@ -181,4 +182,63 @@ Test(files, no_descriptor_survives_exec)
     }
     cr_assert_eq(found, 3, "the file, its log and its index");
     pool_close(pool);
+}
+
+Test(files, the_initial_sql_shapes_a_new_file)
+{
+    pool_t *pool =
+        open_pool(file_url(""), "connection_init_sql",
+                  "PRAGMA page_size = 8192; PRAGMA auto_vacuum = incremental; CREATE TABLE IF NOT EXISTS t (v)", NULL);
+    cr_assert_eq(ask(pool, "PRAGMA page_size"), 8192);
+    cr_assert_eq(ask(pool, "PRAGMA auto_vacuum"), 2);
+    cr_assert_eq(ask(pool, "SELECT journal_mode = 'wal' FROM pragma_journal_mode"), 1);
+    pool_close(pool);
+    assert_settings(format("sqlite://%s/b.db?connection_init_sql=PRAGMA journal_mode(truncate)", scratch_dir()),
+                    "truncate 2 1 ");
+}
+
+static int (*real_open)(const char *path, int flags, int mode);
+static const char *_Atomic scarce_path; /* the next open of it for writing finds no descriptor */
+
+static int scarce_open(const char *path, int flags, int mode)
+{
+    const char *scarce = scarce_path;
+    if (scarce && strcmp(path, scarce) == 0 && (flags & O_RDWR)) {
+        scarce_path = NULL;
+        errno = EMFILE;
+        return -1;
+    }
+    return real_open(path, flags, mode);
+}
+
+static pool_status_t delete_all(pool_conn_t conn, void *arg)
+{
+    (void)arg;
+    return pool_exec(conn, "DELETE FROM t", POOL_NO_ARGS);
+}
+
+Test(files, a_connection_that_is_read_only_for_lack_of_descriptors_is_not_kept)
+{
+    sqlite3_vfs *vfs = sqlite3_vfs_find(NULL);
+    real_open = (int (*)(const char *, int, int))vfs->xGetSystemCall(vfs, "open");
+    cr_assert_eq(vfs->xSetSystemCall(vfs, "open", (sqlite3_syscall_ptr)scarce_open), SQLITE_OK);
+    pool_t *pool = pool_with_table(file_url(""), 1);
+    const char *suffixes[] = {"", "-wal", "-shm"};
+    for (size_t i = 0; i < sizeof suffixes / sizeof *suffixes; i++) {
+        assert_ok(pool_discard(borrow(pool)));
+        wait_until(size_of(format("%s-wal", file_path())) < 0);
+        /* SQLite can fall back to reading only if the file exists. */
+        if (*suffixes[i])
+            write_file(format("test.db%s", suffixes[i]), "");
+        scarce_path = format("%s%s", file_path(), suffixes[i]);
+        assert_ok(pool_transact(pool, delete_all, NULL));
+        cr_assert_null(scarce_path);
+    }
+    pool_close(pool);
+}
+
+Test(files, a_single_threaded_sqlite_is_refused)
+{
+    cr_assert_eq(sqlite3_config(SQLITE_CONFIG_SINGLETHREAD), SQLITE_OK);
+    assert_refused(file_url(""), POOL_DRIVER, "single-thread mode");
 }

@@ -45,7 +45,7 @@ static void assert_file_holds(int64_t rows)
     pool_close(pool);
 }
 
-Test(forks, a_childs_commits_outlast_the_parents_close)
+static void assert_commits_outlast_the_parents_close(bool own_handle)
 {
     pool_t *pool = pool_with_table(file_url(""), 2);
     assert_ok(insert_one(pool));
@@ -54,9 +54,13 @@ Test(forks, a_childs_commits_outlast_the_parents_close)
     char byte = 0;
     pid_t child = safe_fork();
     if (child == 0) {
-        child_check(insert_one(pool) == POOL_OK);
-        child_check(write(opened[1], &byte, 1) == 1 && read(closed[0], &byte, 1) == 1);
-        child_check(insert_one(pool) == POOL_OK);
+        sqlite3 *db = NULL;
+        child_check(!own_handle || sqlite3_open(file_path(), &db) == SQLITE_OK);
+        for (int i = 0; i < 2; i++) {
+            child_check(db ? sqlite3_exec(db, "INSERT INTO t (v) VALUES (1)", NULL, NULL, NULL) == SQLITE_OK
+                           : insert_one(pool) == POOL_OK);
+            child_check(i == 1 || (write(opened[1], &byte, 1) == 1 && read(closed[0], &byte, 1) == 1));
+        }
         _exit(0);
     }
     close(opened[1]);
@@ -65,6 +69,16 @@ Test(forks, a_childs_commits_outlast_the_parents_close)
     cr_assert_eq(write(closed[1], &byte, 1), 1);
     assert_child_passed(child);
     assert_file_holds(3);
+}
+
+Test(forks, a_childs_commits_outlast_the_parents_close)
+{
+    assert_commits_outlast_the_parents_close(false);
+}
+
+Test(forks, so_do_those_on_a_handle_that_the_child_opens_itself)
+{
+    assert_commits_outlast_the_parents_close(true);
 }
 
 Test(forks, a_loan_makes_only_its_own_file_unsafe)
@@ -123,6 +137,39 @@ Test(forks, what_may_reach_other_files_makes_all_unsafe)
     pool_close(other);
 }
 
+typedef struct {
+    sqlite3_mutex *mutex;
+    pthread_barrier_t step;
+} holder_t;
+
+static void *hold_mutex(void *arg)
+{
+    holder_t *holder = arg;
+    sqlite3_mutex_enter(holder->mutex);
+    pthread_barrier_wait(&holder->step);
+    pthread_barrier_wait(&holder->step);
+    sqlite3_mutex_leave(holder->mutex);
+    return NULL;
+}
+
+Test(forks, a_child_does_not_block_on_a_mutex_that_another_thread_held)
+{
+    const int mutexes[] = {SQLITE_MUTEX_STATIC_MAIN, SQLITE_MUTEX_STATIC_MEM, SQLITE_MUTEX_STATIC_VFS1};
+    pool_t *pool = pool_with_table(file_url(""), 1);
+    for (size_t i = 0; i < sizeof mutexes / sizeof *mutexes; i++) {
+        holder_t holder = {.mutex = sqlite3_mutex_alloc(mutexes[i])};
+        pthread_barrier_init(&holder.step, NULL, 2);
+        pthread_t thread;
+        cr_assert_eq(pthread_create(&thread, NULL, hold_mutex, &holder), 0);
+        pthread_barrier_wait(&holder.step);
+        assert_child_is_refused(pool, "inside SQLite");
+        pthread_barrier_wait(&holder.step);
+        pthread_join(thread, NULL);
+        pthread_barrier_destroy(&holder.step);
+    }
+    pool_close(pool);
+}
+
 static sqlite3_stmt *leave_a_statement(pool_t *pool)
 {
     POOL_AUTO pool_conn_t conn = POOL_CONN_INIT;
@@ -146,6 +193,22 @@ Test(forks, a_handle_kept_alive_by_a_native_statement_makes_its_file_unsafe)
     cr_assert_not_null(statement);
     assert_child_is_refused(pool, "not finalized");
     sqlite3_finalize(statement);
+    pool_close(pool);
+}
+
+static void finalize(void *statement)
+{
+    sqlite3_finalize(statement);
+}
+
+Test(forks, so_does_a_native_statement_on_an_idle_connection)
+{
+    pool_t *pool = pool_with_table(file_url("&session_reset=never"), 1);
+    sqlite3_stmt *statement = leave_a_statement(pool);
+    pool_conn_t conn = borrow(pool);
+    assert_ok(pool_conn_set_data(conn, statement, finalize));
+    assert_ok(pool_release(conn));
+    assert_child_is_refused(pool, "not finalized");
     pool_close(pool);
 }
 

@@ -7,9 +7,12 @@ tests_sqlite_suite_SOURCES = \
 	tests/sqlite/files.c \
 	tests/sqlite/fork.c \
 	tests/sqlite/memory.c \
+	tests/sqlite/moved.c \
+	tests/sqlite/rebuild.c \
 	tests/sqlite/sessions.c \
 	tests/sqlite/statements.c \
 	tests/sqlite/stopping.c \
+	tests/sqlite/wal.c \
 	tests/sqlite/writers.c
 tests_sqlite_suite_CPPFLAGS = $(test_cppflags) $(SQLITE_CFLAGS)
 tests_sqlite_suite_CFLAGS = $(test_cflags)

@@ -74,3 +74,21 @@ Test(memory, can_be_saved_to_a_real_file_and_attach_one)
     cr_assert_eq(ask(pool, "SELECT sum(v) FROM t"), 15);
     pool_close(pool);
 }
+
+Test(memory, a_commit_waits_for_readers)
+{
+    pool_t *pool = pool_with_table("sqlite::memory:?busy_timeout=60s", 2);
+    run_in(pool, "INSERT INTO t VALUES (1, 1)");
+    pool_conn_t reader = borrow(pool);
+    assert_ok(pool_begin_read(reader));
+    cr_assert_eq(query_int(reader, "SELECT v FROM t"), 1);
+    job_t writer;
+    job_start_blocked(&writer, borrow(pool), "UPDATE t SET v = 2");
+    cr_assert_eq(query_int(reader, "SELECT v FROM t"), 1);
+    assert_ok(pool_commit(reader));
+    assert_ok(job_join(&writer));
+    cr_assert_eq(query_int(reader, "SELECT v FROM t"), 2);
+    assert_ok(pool_release(reader));
+    assert_ok(pool_release(writer.conn));
+    pool_close(pool);
+}

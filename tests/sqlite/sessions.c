@@ -21,6 +21,8 @@ Test(sessions, every_change_is_undone)
         {"PRAGMA query_only = 1", "PRAGMA query_only"},
         {"PRAGMA case_sensitive_like = 1", "SELECT 'a' LIKE 'A'"},
         {"PRAGMA journal_mode = delete", "SELECT journal_mode = 'wal' FROM pragma_journal_mode"},
+        {"PRAGMA temp.user_version = 7", "PRAGMA temp.user_version"},
+        {"PRAGMA TEMP.application_id = 7", "PRAGMA temp.application_id"},
         {"ATTACH ':memory:' AS more", "SELECT count(*) FROM pragma_database_list WHERE name = 'more'"},
         {"CREATE TEMP TABLE a (v)", temporaries},
         {"CREATE TABLE temp.a (v)", temporaries},
@@ -155,4 +157,25 @@ Test(sessions, a_session_with_an_open_blob_is_not_lent_again)
     cr_assert_eq(ask(pool, HANDLE_AGE), 0);
     pool_close(pool);
     cr_assert_eq(sqlite3_blob_close(blob), SQLITE_OK);
+}
+
+Test(sessions, cached_statements_keep_no_arguments)
+{
+    pool_t *pool = pool_of_one(NULL, NULL);
+    pool_conn_t conn = borrow(pool);
+    pool_rows_t rows;
+    assert_ok(pool_exec(conn, "INSERT INTO t (v) VALUES (?)", POOL_ARGS(pool_text("secret"))));
+    assert_ok(pool_query(conn, "SELECT ?", POOL_ARGS(pool_text("secret")), &rows));
+    assert_ok(pool_rows_close(rows));
+    assert_ok(pool_query(conn, "UPDATE t SET v = ? RETURNING id", POOL_ARGS(pool_text("secret")), &rows));
+    int seen = 0;
+    for (sqlite3_stmt *cached = NULL; (cached = sqlite3_next_stmt(pool_native(conn), cached));) {
+        char *sql = sqlite3_expanded_sql(cached);
+        cr_assert_null(strstr(sql, "secret"), "%s", sql);
+        seen += sqlite3_bind_parameter_count(cached);
+        sqlite3_free(sql);
+    }
+    cr_assert_eq(seen, 3);
+    assert_ok(pool_release(conn));
+    pool_close(pool);
 }

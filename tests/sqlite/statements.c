@@ -158,3 +158,95 @@ Test(statements, what_is_settled_by_preparing_follows_the_schema)
     assert_ok(pool_release(conn));
     pool_close(pool);
 }
+
+Test(statements, only_an_insert_into_the_table_itself_gives_an_id)
+{
+    pool_t *pool = pool_with_table("sqlite::memory:", 1);
+    run_in(pool, "CREATE VIRTUAL TABLE words USING fts5 (v); INSERT INTO words VALUES ('a');"
+                 "CREATE TABLE t_log (id INTEGER PRIMARY KEY); CREATE TABLE keyed (k PRIMARY KEY) WITHOUT ROWID;"
+                 "CREATE TRIGGER a AFTER UPDATE ON t BEGIN DELETE FROM t_log; INSERT INTO t_log VALUES (1); END;"
+                 "CREATE TRIGGER b AFTER INSERT ON keyed BEGIN DELETE FROM t_log; INSERT INTO t_log VALUES (1); END");
+    const struct {
+        const char *sql;
+        int64_t id;
+    } cases[] = {{"UPDATE words SET v = 'b'", 0},
+                 {"UPDATE t SET v = 2", 0},
+                 {"WITH replace AS (SELECT 1) UPDATE words SET v = 'c'", 0},
+                 {"INSERT INTO t VALUES (1, 1) ON CONFLICT DO UPDATE SET v = 3", 0},
+                 {"INSERT INTO keyed VALUES (1)", 0},
+                 {"WITH one (i) AS (SELECT 1) REPLACE INTO main.\"T\" SELECT i, i FROM one", 1},
+                 {"REPLACE INTO words (rowid, v) VALUES (1, 'd')", 1}};
+    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
+        run_in(pool, "REPLACE INTO t VALUES (1, 1)");
+        pool_conn_t conn = borrow(pool);
+        assert_ok(pool_exec(conn, cases[i].sql, POOL_NO_ARGS));
+        cr_assert_eq(pool_last_insert_id(conn), cases[i].id, "%s", cases[i].sql);
+        assert_ok(pool_release(conn));
+    }
+    pool_close(pool);
+}
+
+Test(statements, a_numbered_placeholder_takes_the_argument_of_that_number)
+{
+    const char *cases[][2] = {{"SELECT $2 || $1", "ba"},
+                              {"SELECT :2 || @1 || $2", "bab"},
+                              {"SELECT $2::text || $1::text", "ba"},
+                              {"SELECT $2", "b"},
+                              {"SELECT '$1' /* $9 */ || $2 || ?1 AS [$7]", "$1ba"},
+                              {"SELECT $2x || $1x", "ab"},
+                              {"SELECT @0 || @1", "ab"}};
+    pool_t *pool = pool_with_table("sqlite::memory:", 1);
+    pool_conn_t conn = borrow(pool);
+    for (size_t i = 0; i < 2 * sizeof cases / sizeof *cases; i++) {
+        pool_rows_t rows;
+        assert_ok(pool_query(conn, cases[i / 2][0], POOL_ARGS(pool_text("a"), pool_text("b")), &rows));
+        cr_assert(pool_rows_next(rows));
+        cr_assert_str_eq(pool_rows_text(rows, 0), cases[i / 2][1]);
+        assert_ok(pool_rows_close(rows));
+    }
+    assert_fails(pool_exec(conn, "SELECT $3, $1", POOL_ARGS(pool_int(1), pool_int(2))), POOL_MISUSE, "takes 3");
+    assert_ok(pool_release(conn));
+    pool_close(pool);
+}
+
+Test(statements, a_scripts_error_names_the_line_on_which_its_statement_starts)
+{
+    pool_t *pool = pool_with_table("sqlite::memory:", 1);
+    pool_conn_t conn = borrow(pool);
+    assert_fails(pool_script(conn, "SELECT 'a\n;b';; -- one\n/* two\n*/\r\n  SELECT\nabsent"), POOL_SQL,
+                 "line 5: no such column");
+    assert_fails(pool_script(conn, "INSERT INTO t VALUES (1, 1);\nINSERT INTO t\nVALUES (1, 1)"), POOL_CONSTRAINT,
+                 "line 2: UNIQUE");
+    assert_fails(pool_script(conn, "\n\nSELECT ?"), POOL_MISUSE, "line 3: ");
+    assert_status(pool_exec(conn, "SELECT absent", POOL_NO_ARGS), POOL_SQL);
+    cr_assert_null(strstr(pool_errmsg(), "line"));
+    assert_ok(pool_release(conn));
+    pool_close(pool);
+}
+
+Test(statements, large_statements_do_not_fill_the_memory_or_push_small_ones_out)
+{
+    enum { ROWS = 10000, MIB = 1024 * 1024 };
+    pool_t *pool = pool_with_table("sqlite::memory:", 1);
+    pool_conn_t conn = borrow(pool);
+    sqlite3_str *rows = sqlite3_str_new(NULL);
+    for (int i = 0; i < ROWS; i++)
+        sqlite3_str_appendf(rows, ", ('a row with some text %d')", i);
+    for (int i = 0; i < 40; i++) {
+        char *sql = sqlite3_mprintf("INSERT INTO t (v) VALUES (%d)%s", i, sqlite3_str_value(rows));
+        assert_ok(pool_exec(conn, sql, POOL_NO_ARGS));
+        sqlite3_free(sql);
+        assert_ok(pool_exec(conn, "DELETE FROM t", POOL_NO_ARGS));
+    }
+    sqlite3_free(sqlite3_str_finish(rows));
+    int held = 0, deletes = 0;
+    for (sqlite3_stmt *cached = NULL; (cached = sqlite3_next_stmt(pool_native(conn), cached));) {
+        held += sqlite3_stmt_status(cached, SQLITE_STMTSTATUS_MEMUSED, false);
+        if (strcmp(sqlite3_sql(cached), "DELETE FROM t") == 0)
+            deletes = sqlite3_stmt_status(cached, SQLITE_STMTSTATUS_RUN, false);
+    }
+    cr_assert_leq(held, 16 * MIB);
+    cr_assert_eq(deletes, 40);
+    assert_ok(pool_release(conn));
+    pool_close(pool);
+}

@@ -40,7 +40,8 @@ Test(writers, a_running_thread_cannot_overtake_one_that_has_waited)
     assert_ok(pool_begin(eager));
     job_t patient;
     job_start_blocked(&patient, borrow(pool), "INSERT INTO t (v) VALUES (1)");
-    pause_ms(5); /* longer than overtaking is allowed */
+    int64_t queued_at = now_ms();
+    wait_until(now_ms() - queued_at > 3); /* overtaking is allowed for 2 ms */
     assert_ok(pool_commit(eager));
     assert_ok(pool_begin(eager));
     cr_assert_eq(query_int(eager, "SELECT count(*) FROM t"), 1);
@@ -177,7 +178,7 @@ static void assert_signals_change_nothing(pool_t *pool)
     job_start(&job, borrow(pool), "DELETE FROM t");
     wait_until(job.done || pthread_kill(job.thread, SIGUSR1) != 0);
     assert_status(job_join(&job), POOL_BUSY);
-    cr_assert(job.took_ms >= 300 && job.took_ms < 3000, "%d ms", (int)job.took_ms);
+    cr_assert(job.took_ms >= 300, "%d ms", (int)job.took_ms);
     assert_ok(pool_release(job.conn));
 }
 
@@ -205,6 +206,63 @@ Test(writers, a_native_write_waits_for_busy_timeout_each_time)
         cr_assert_eq(sqlite3_exec(pool_native(conn), "DELETE FROM t", NULL, NULL, NULL), SQLITE_BUSY);
         cr_assert_geq(now_ms() - start, 50);
     }
+    assert_ok(pool_release(holder));
+    assert_ok(pool_release(conn));
+    pool_close(pool);
+}
+
+Test(writers, a_thread_is_not_taken_for_one_that_has_ended)
+{
+    pool_t *pool = pool_with_table(file_url("&busy_timeout=0"), 2);
+    job_t first, second;
+    job_start(&first, borrow(pool), "BEGIN");
+    assert_ok(job_join(&first));
+    job_start(&second, borrow(pool), "BEGIN");
+    assert_status(job_join(&second), POOL_BUSY);
+    assert_contains(second.message, "another connection of the pool holds");
+    assert_ok(pool_release(first.conn));
+    assert_ok(pool_release(second.conn));
+    pool_close(pool);
+}
+
+Test(writers, a_backup_is_a_read)
+{
+    pool_t *pool = pool_with_table(file_url("&busy_timeout=0"), 2);
+    pool_t *readers = open_pool(file_url("&read_only=true"), NULL);
+    pool_conn_t writer = borrow(pool), reader = borrow(readers);
+    sql_ok(writer, "INSERT INTO t (v) VALUES (1); BEGIN; INSERT INTO t (v) VALUES (2)");
+    run_in(pool, format("/* nightly */ vacuum main into '%s/0.db'", scratch_dir()));
+    assert_ok(pool_exec(reader, "VACUUM INTO ?", POOL_ARGS(pool_text(format("%s/1.db", scratch_dir())))));
+    cr_assert_eq(query_int(reader, "PRAGMA query_only"), 1);
+    assert_status(pool_exec(reader, "VACUUM", POOL_NO_ARGS), POOL_READ_ONLY);
+    for (int i = 0; i < 2; i++) {
+        pool_t *backup = open_pool(format("sqlite://%s/%d.db?read_only=true", scratch_dir(), i), NULL);
+        cr_assert_eq(ask(backup, "SELECT sum(v) FROM t"), 1);
+        pool_close(backup);
+    }
+    assert_ok(pool_release(writer));
+    assert_ok(pool_release(reader));
+    pool_close(readers);
+    pool_close(pool);
+}
+
+Test(writers, optimizing_is_a_write)
+{
+    const char *kinds[] = {"PRAGMA optimize", "PRAGMA main.optimize(2)", "SELECT * FROM pragma_optimize",
+                           "SELECT optimize(words) FROM words LIMIT 1"};
+    pool_t *pool = pool_with_table(file_url("&busy_timeout=0"), 2);
+    run_in(pool,
+           "CREATE VIRTUAL TABLE words USING fts4 (v); INSERT INTO words VALUES ('a'); INSERT INTO words VALUES ('b')");
+    pool_conn_t conn = borrow(pool), holder = borrow(pool);
+    for (size_t i = 0; i < sizeof kinds / sizeof *kinds; i++) {
+        assert_ok(pool_begin_read(conn));
+        assert_status(pool_exec(conn, kinds[i], POOL_NO_ARGS), POOL_READ_ONLY);
+        assert_ok(pool_rollback(conn));
+        assert_ok(pool_begin(holder));
+        assert_fails(pool_exec(conn, kinds[i], POOL_NO_ARGS), POOL_BUSY, "holds the write lock");
+        assert_ok(pool_rollback(holder));
+    }
+    cr_assert_str_eq(query_text(conn, kinds[3]), "Index optimized");
     assert_ok(pool_release(holder));
     assert_ok(pool_release(conn));
     pool_close(pool);

@@ -1,0 +1,69 @@
+/* Lending the handle to the program, and seeing what it did.
+ *
+ * The hooks of effects.c see the program's SQL. This file looks for what it does through other calls. */
+#include "native.h"
+
+/* A SQLite built without its deprecated calls lacks this one, and the driver then sees less. */
+#pragma weak sqlite3_expired
+
+/* SQLite expires all prepared statements when a db_config flag or the authorizer changes, or a function
+ * or collation is replaced. The canary is never run, and so stays expired from then on. */
+void native_note_clean(pool_session_t *session)
+{
+    sqlite3_stmt **canary = &session->controls[CONTROL_CANARY];
+    sqlite3_finalize(*canary);
+    sqlite3_prepare_v3(session->db, "ROLLBACK", -1, SQLITE_PREPARE_PERSISTENT, canary, NULL);
+    for (int i = 0; i < WATCHED_LIMITS; i++)
+        session->limits[i] = sqlite3_limit(session->db, i, -1);
+}
+
+void *native_expose(pool_session_t *session)
+{
+    if (!session->exposed)
+        native_note_clean(session);
+    session->exposed = true;
+    session->call_just_ended = false;
+    return session->db;
+}
+
+static bool limits_changed(const pool_session_t *session)
+{
+    for (int i = 0; i < WATCHED_LIMITS; i++) {
+        if (sqlite3_limit(session->db, i, -1) != session->limits[i])
+            return true;
+    }
+    return false;
+}
+
+/* sqlite3_txn_state() misses a statement that reads no table. */
+static bool has_unfinished_work(sqlite3 *db)
+{
+    for (sqlite3_stmt *handle = sqlite3_next_stmt(db, NULL); handle; handle = sqlite3_next_stmt(db, handle)) {
+        if (sqlite3_stmt_busy(handle))
+            return true;
+    }
+    return false;
+}
+
+/* The core asks after every call of the driver, and again when the loan ends. The loops are kept for
+ * the latter, or each call would cost as much as the statement cache is long. */
+unsigned native_state(pool_session_t *session)
+{
+    bool thorough = !session->call_just_ended;
+    session->call_just_ended = false;
+    if (thorough &&
+        ((sqlite3_expired && sqlite3_expired(session->controls[CONTROL_CANARY])) || limits_changed(session)))
+        session->state |= POOL_SESSION_DIRTY;
+    bool unfinished =
+        thorough ? has_unfinished_work(session->db) : sqlite3_txn_state(session->db, NULL) != SQLITE_TXN_NONE;
+    return (session->state & POOL_SESSION_DIRTY) | (unfinished ? POOL_SESSION_UNFINISHED : 0);
+}
+
+/* One without SQL belongs to a blob handle, which would not survive a reset. */
+void native_reset_statements(sqlite3 *db)
+{
+    for (sqlite3_stmt *handle = sqlite3_next_stmt(db, NULL); handle; handle = sqlite3_next_stmt(db, handle)) {
+        if (sqlite3_stmt_busy(handle) && sqlite3_sql(handle))
+            sqlite3_reset(handle);
+    }
+}

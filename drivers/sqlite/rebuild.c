@@ -1,0 +1,87 @@
+/* Refusing the DROP TABLE of a rebuild that would empty other tables.
+ *
+ * To change a table in SQLite one copies it, drops it and renames the copy, with foreign keys off.
+ * Inside a transaction SQLite ignores the pragma that turns them off, and the drop then runs the ON
+ * DELETE actions of the table's children. A drop that is no part of a rebuild may mean just that. */
+#include "rebuild.h"
+
+#include "effects.h"
+#include "errors.h"
+
+/* A row for each foreign key with an action: the child, the parent, and a query for rows that use it. */
+static const char keys_with_actions[] =
+    "SELECT t.name, k.\"table\", printf('SELECT 1 FROM \"%w\".\"%w\" WHERE %s', t.schema, t.name,"
+    " group_concat(printf('\"%w\" IS NOT NULL', k.\"from\"), ' AND ')), t.schema"
+    " FROM pragma_table_list AS t, pragma_foreign_key_list(t.name, t.schema) AS k"
+    " WHERE t.type = 'table' AND k.on_delete IN ('CASCADE', 'SET NULL', 'SET DEFAULT')"
+    " AND t.name <> k.\"table\" COLLATE NOCASE GROUP BY t.schema, t.name, k.id";
+enum { COLUMN_CHILD, COLUMN_PARENT, COLUMN_QUERY, COLUMN_SCHEMA };
+
+void rebuild_note(pool_session_t *session, sqlite3_stmt *handle, unsigned effects)
+{
+    rebuild_t *rebuild = &session->rebuild;
+    if ((effects & EFFECT_CREATES_TABLE) && !sqlite3_get_autocommit(session->db))
+        rebuild->created_table = true;
+    if (!rebuild->created_table || !(effects & (EFFECT_INSERTS | EFFECT_CREATES_TABLE)))
+        return;
+    for (token_t token = token_at(sqlite3_sql(handle)); token.kind != TOKEN_END; token = token_after(token)) {
+        if (token_is(token, "FROM") || token_is(token, "JOIN"))
+            names_add(&rebuild->copied_tables, name_hash_of_token(token_table_name(token_after(token), NULL)));
+    }
+}
+
+static token_t dropped_table(sqlite3_stmt *drop, token_t *schema)
+{
+    token_t token = token_after(token_after(token_starting_statement(sqlite3_sql(drop))));
+    if (token_is(token, "IF") && token_is(token_after(token), "EXISTS"))
+        token = token_after(token_after(token));
+    return token_table_name(token, schema);
+}
+
+static const char *text_of(sqlite3_stmt *row, int column)
+{
+    const char *text = (const char *)sqlite3_column_text(row, column);
+    return text ? text : "";
+}
+
+static pool_status_t check_child(pool_session_t *session, sqlite3_stmt *key, pool_error_t *error)
+{
+    sqlite3_stmt *query = NULL;
+    int code = sqlite3_prepare_v2(session->db, text_of(key, COLUMN_QUERY), -1, &query, NULL);
+    if (code == SQLITE_OK)
+        code = sqlite3_step(query);
+    pool_status_t status = POOL_OK;
+    if (code == SQLITE_ROW)
+        status = FAIL_STATEMENT(session, error, POOL_SQL, "HY000", SQLITE_ERROR,
+                                "dropping %s would delete or change rows of %s, through its foreign key's ON DELETE "
+                                "action, and PRAGMA foreign_keys = off has no effect inside a transaction; "
+                                "run it before the transaction begins, as pool-sqlite(7) shows",
+                                text_of(key, COLUMN_PARENT), text_of(key, COLUMN_CHILD));
+    else if (code != SQLITE_DONE)
+        status = error_from_code(session, code, error);
+    sqlite3_finalize(query);
+    return status;
+}
+
+pool_status_t rebuild_check_drop(pool_session_t *session, sqlite3_stmt *drop, pool_error_t *error)
+{
+    token_t schema = {.kind = TOKEN_END};
+    uint64_t table = name_hash_of_token(dropped_table(drop, &schema));
+    int keys_are_on = 0;
+    sqlite3_db_config(session->db, SQLITE_DBCONFIG_ENABLE_FKEY, -1, &keys_are_on);
+    if (!keys_are_on || !(session->rebuild.keys_off_was_ignored || names_have(&session->rebuild.copied_tables, table)))
+        return POOL_OK;
+
+    sqlite3_stmt *key = NULL;
+    pool_status_t status = POOL_OK;
+    int code = sqlite3_prepare_v2(session->db, keys_with_actions, -1, &key, NULL);
+    while (key && status == POOL_OK && (code = sqlite3_step(key)) == SQLITE_ROW) {
+        if (name_hash(text_of(key, COLUMN_PARENT)) == table &&
+            (schema.kind == TOKEN_END || name_hash(text_of(key, COLUMN_SCHEMA)) == name_hash_of_token(schema)))
+            status = check_child(session, key, error);
+    }
+    if (status == POOL_OK && code != SQLITE_DONE)
+        status = error_from_code(session, code, error);
+    sqlite3_finalize(key);
+    return status;
+}

@@ -1,0 +1,12 @@
+/* Keeping the write-ahead log within wal_limit. */
+#ifndef LIBPOOL_SQLITE_WAL_H
+#define LIBPOOL_SQLITE_WAL_H
+
+#include "session.h"
+
+/* Has SQLite shrink the log whenever it starts it anew. */
+int wal_configure(pool_session_t *session);
+/* For a session whose write transaction has just ended, and which still has the write turn. */
+void wal_keep_within_limit(pool_session_t *session);
+
+#endif

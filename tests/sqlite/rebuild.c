@@ -1,0 +1,63 @@
+/* Rebuilding a table does not empty its children. */
+#include "common.h"
+
+TestSuite(rebuild, .timeout = 120);
+
+#define COPY "CREATE TABLE new_t (id INTEGER PRIMARY KEY, v, w); INSERT INTO new_t SELECT id, v, 0 FROM main.t;"
+#define REBUILD COPY "DROP TABLE t; ALTER TABLE new_t RENAME TO t;"
+#define CHILDREN "SELECT count(parent) FROM \"the child\""
+
+static pool_t *pool_with_child(const char *action)
+{
+    pool_t *pool = pool_with_table("sqlite::memory:", 1);
+    run_in(pool, format("CREATE TABLE \"the child\" (parent REFERENCES T ON DELETE %s);"
+                        "INSERT INTO t VALUES (1, 1); INSERT INTO \"the child\" VALUES (1)",
+                        action));
+    return pool;
+}
+
+static pool_status_t run_script(pool_conn_t conn, void *sql)
+{
+    return pool_script(conn, sql);
+}
+
+Test(rebuild, inside_a_transaction_its_drop_is_refused)
+{
+    const char *actions[] = {"CASCADE", "SET NULL", "SET DEFAULT"};
+    char *scripts[] = {
+        "PRAGMA foreign_keys = off;" REBUILD, REBUILD, "pragma Foreign_Keys(0); drop table if exists Main.[t]",
+        "CREATE TEMP TABLE kept AS SELECT * FROM \"t\"; DROP TABLE `T`",
+        "ALTER TABLE t RENAME TO old; CREATE TABLE t (id, v); INSERT INTO t SELECT * FROM old; DROP TABLE old"};
+    for (size_t a = 0; a < sizeof actions / sizeof *actions; a++) {
+        pool_t *pool = pool_with_child(actions[a]);
+        for (size_t i = 0; i < sizeof scripts / sizeof *scripts; i++) {
+            assert_fails(pool_transact(pool, run_script, scripts[i]), POOL_SQL, "rows of the child");
+            cr_assert_eq(ask(pool, CHILDREN), 1);
+        }
+        pool_close(pool);
+    }
+}
+
+Test(rebuild, the_way_that_the_manual_shows_works)
+{
+    pool_t *pool = pool_with_child("CASCADE");
+    run_in(pool, "PRAGMA foreign_keys = off; BEGIN;" REBUILD "COMMIT");
+    cr_assert_eq(ask(pool, CHILDREN), 1);
+    cr_assert_eq(ask(pool, "SELECT count(w) FROM t"), 1);
+    cr_assert_eq(ask(pool, "PRAGMA foreign_keys"), 1);
+    pool_close(pool);
+}
+
+Test(rebuild, other_drops_go_ahead)
+{
+    pool_t *pool = pool_with_child("CASCADE");
+    assert_ok(pool_transact(pool, run_script, COPY));
+    assert_ok(pool_transact(pool, run_script, "PRAGMA foreign_keys = off; DROP TABLE new_t"));
+    assert_ok(pool_transact(pool, run_script, "CREATE TABLE other (v); DROP TABLE t"));
+    cr_assert_eq(ask(pool, CHILDREN), 0);
+    pool_close(pool);
+
+    pool = pool_with_child("CASCADE");
+    assert_ok(pool_transact(pool, run_script, "DELETE FROM \"the child\"; PRAGMA foreign_keys = off;" REBUILD));
+    pool_close(pool);
+}

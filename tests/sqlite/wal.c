@@ -1,0 +1,122 @@
+/* The write-ahead log stays within wal_limit. */
+#include "common.h"
+
+TestSuite(wal, .timeout = 120);
+
+enum { MIB = 1024 * 1024, READERS = 4 };
+/* About 100 kB of log. */
+#define REWRITE "UPDATE t SET v = randomblob(100000) WHERE id = 1"
+
+static pool_t *pool_with_rows(const char *parameters)
+{
+    pool_t *pool = pool_with_table(file_url(parameters), READERS + 1);
+    run_in(pool, "INSERT INTO t VALUES (1, 0), (2, 0)");
+    return pool;
+}
+
+static int64_t log_size(void)
+{
+    static const char *path;
+    path = path ? path : format("%s-wal", file_path());
+    return size_of(path);
+}
+
+/* Returns the largest size that the log had. */
+static int64_t write_megabytes(pool_t *pool, int megabytes)
+{
+    int64_t peak = 0;
+    for (int i = 0; i < 10 * megabytes; i++) {
+        run_in(pool, REWRITE);
+        int64_t size = log_size();
+        peak = size > peak ? size : peak;
+    }
+    return peak;
+}
+
+static pool_conn_t start_reading(pool_t *pool)
+{
+    pool_conn_t conn = borrow(pool);
+    assert_ok(pool_begin_read(conn));
+    cr_assert_eq(query_int(conn, "SELECT count(*) FROM t"), 2);
+    return conn;
+}
+
+typedef struct {
+    pool_t *pool;
+    pthread_t thread;
+    atomic_bool started, stop;
+} relay_race_t;
+
+/* Each read begins before an older one ends, so there is never a moment without readers. */
+static void *read_without_a_gap(void *arg)
+{
+    relay_race_t *race = arg;
+    pool_conn_t conns[READERS];
+    for (int i = 0; i < READERS; i++)
+        conns[i] = start_reading(race->pool);
+    race->started = true;
+    for (int i = 0; !race->stop; i = (i + 1) % READERS) {
+        assert_ok(pool_release(conns[i]));
+        conns[i] = start_reading(race->pool);
+        pause_ms(2);
+    }
+    for (int i = 0; i < READERS; i++)
+        assert_ok(pool_release(conns[i]));
+    return NULL;
+}
+
+Test(wal, overlapping_readers_do_not_make_it_grow_without_end)
+{
+    relay_race_t race = {.pool = pool_with_rows("")};
+    cr_assert_eq(pthread_create(&race.thread, NULL, read_without_a_gap, &race), 0);
+    wait_until(race.started);
+    int64_t peak = write_megabytes(race.pool, 100);
+    race.stop = true;
+    pthread_join(race.thread, NULL);
+    cr_assert_lt(peak, 64 * MIB);
+    write_megabytes(race.pool, 1);
+    cr_assert_lt(log_size(), 6 * MIB);
+    pool_close(race.pool);
+}
+
+Test(wal, a_long_reader_fails_no_writer_and_the_log_shrinks_after_it)
+{
+    pool_t *pool = pool_with_rows("&wal_limit=1M");
+    pool_conn_t reader = start_reading(pool);
+    cr_assert_gt(write_megabytes(pool, 10), 9 * MIB);
+    cr_assert_eq(query_int(reader, "SELECT v FROM t WHERE id = 1"), 0);
+    assert_ok(pool_release(reader));
+    write_megabytes(pool, 1);
+    cr_assert_lt(write_megabytes(pool, 5), 3 * MIB / 2);
+    pool_close(pool);
+}
+
+Test(wal, is_left_alone_when_the_limit_or_checkpoints_are_off)
+{
+    pool_t *pool = pool_with_rows("&wal_limit=512KiB&connection_init_sql=PRAGMA wal_autocheckpoint(0)");
+    cr_assert_gt(write_megabytes(pool, 6), 5 * MIB);
+    pool_close(pool);
+
+    pool = open_pool(file_url("&wal_limit=0"), NULL);
+    pool_conn_t reader = start_reading(pool);
+    int64_t peak = write_megabytes(pool, 20);
+    assert_ok(pool_release(reader));
+    write_megabytes(pool, 1);
+    cr_assert_geq(log_size(), peak);
+    pool_close(pool);
+}
+
+Test(wal, the_limit_is_a_size)
+{
+    const char *same[] = {"3145728", "3145728B", "3072k", "3072KB", "3M", "3mib"};
+    for (size_t i = 0; i < sizeof same / sizeof *same; i++) {
+        pool_t *pool = pool_with_table(file_url(format("&wal_limit=%s", same[i])), 1);
+        cr_assert_eq(ask(pool, "PRAGMA journal_size_limit"), MIB, "%s", same[i]);
+        pool_close(pool);
+    }
+    const char *wrong[] = {"M", "-1", "1.5M", "1T", "1Mi", "16 MB", "99999999999999999999", "9999999999G"};
+    for (size_t i = 0; i < sizeof wrong / sizeof *wrong; i++) {
+        pool_t *pool;
+        assert_fails(pool_open_url(file_url(format("&wal_limit=%s", wrong[i])), &pool), POOL_CONFIG, "wal_limit must");
+    }
+}
