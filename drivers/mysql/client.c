@@ -12,9 +12,6 @@
 #include <signal.h>
 #include <string.h>
 
-/* The login that this thread is in. The libraries' hooks take no argument of ours. */
-static _Thread_local dial_t *dialling;
-
 static bool install_hooks(void);
 static bool set_own_options(dial_t *dial);
 
@@ -102,6 +99,9 @@ static client_reset_t reset_in_steps(MYSQL *mysql, bool single, const char *sql)
 }
 
 #ifdef MARIADB_BASE_VERSION
+
+/* The login that this thread is in. The library's hooks take no argument of ours. */
+static _Thread_local dial_t *dialling;
 
 /* Exported, but in no header that is installed. */
 int ma_pvio_register_callback(my_bool add, void (*callback)(int writing, MYSQL *, const unsigned char *, size_t));
@@ -206,7 +206,9 @@ static bool log_in(dial_t *dial)
 {
     if (!new_handle(dial))
         return false;
+    dialling = dial;
     bool connected = mysql_real_connect(LOGIN_ARGUMENTS(dial, dial->port ? dial->login->host : NULL));
+    dialling = NULL;
     bool encrypted = connected && mysql_get_ssl_cipher(dial->mysql);
     mysql_optionsv(dial->mysql, MARIADB_OPT_IO_WAIT, encrypted ? wait_unless_interrupted : NULL);
     return connected;
@@ -260,30 +262,8 @@ void client_rows_ended(MYSQL *mysql)
 
 #else
 
-#include <mysql/client_plugin.h>
-
-static enum net_async_status send_cleartext(MYSQL_PLUGIN_VIO *server, MYSQL *mysql, int *result)
-{
-    /* The environment can enable the plugin too, but only the parameter comes with a verified server. */
-    int failed = !dialling || !dialling->target->cleartext_password;
-    if (!failed && server->write_packet_nonblocking(server, (const unsigned char *)mysql->passwd,
-                                                    (int)strlen(mysql->passwd) + 1, &failed) == NET_ASYNC_NOT_READY)
-        return NET_ASYNC_NOT_READY;
-    *result = failed ? CR_ERROR : CR_OK;
-    return NET_ASYNC_COMPLETE;
-}
-
-/* The library's own cleartext plugin can only block, so it refuses the kind of login that the driver needs. */
 static bool install_hooks(void)
 {
-    MYSQL *mysql = mysql_init(NULL);
-    if (!mysql)
-        return false;
-    struct auth_plugin_t *plugin = (struct auth_plugin_t *)mysql_client_find_plugin(mysql, "mysql_clear_password",
-                                                                                    MYSQL_CLIENT_AUTHENTICATION_PLUGIN);
-    if (plugin && !plugin->authenticate_user_nonblocking)
-        plugin->authenticate_user_nonblocking = send_cleartext;
-    mysql_close(mysql);
     return true;
 }
 
@@ -367,10 +347,7 @@ void client_rows_ended(MYSQL *mysql)
 bool client_connect(dial_t *dial)
 {
     dial->deadline = monotonic_now() + (least(dial->login->timeout_ms, INT_MAX) + 1) * MILLISECOND;
-    dialling = dial;
-    bool connected = log_in(dial);
-    dialling = NULL;
-    return connected && !dial->system_error && adopt(dial, dial->mysql->net.fd);
+    return log_in(dial) && !dial->system_error && adopt(dial, dial->mysql->net.fd);
 }
 
 bool client_was_refused(const dial_t *dial)

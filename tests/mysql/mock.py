@@ -1,9 +1,10 @@
 """Plays what the tests cannot install. Logs to standard output, and ends with standard input.
 
-mock.py renumbering PORT NUMBER   a proxy to PORT that greets its clients with NUMBER, NUMBER + 1...
-                                  and passes KILL on as it is, like RDS Proxy
-mock.py translating PORT NUMBER   the same, but it knows its numbers in KILL, like ProxySQL
-mock.py asking PLUGIN [CERT KEY]  a server that asks for the password by PLUGIN, with TLS or without
+mock.py renumbering PORT NUMBER     a proxy to PORT that greets its clients with NUMBER, NUMBER + 1...
+                                    and passes KILL on as it is, like RDS Proxy
+mock.py translating PORT NUMBER     the same, but it knows its numbers in KILL, like ProxySQL
+mock.py asking PLUGIN [CERT KEY]    a server that asks for the password by PLUGIN, with TLS or without
+mock.py greeting PLUGIN [CERT KEY]  the same, but it names PLUGIN in its greeting already
 """
 
 import contextlib
@@ -83,8 +84,9 @@ class Proxy:
 
 
 class Asker:
-    def __init__(self, plugin: str, key_files: list[str]) -> None:
+    def __init__(self, plugin: str, in_greeting: bool, key_files: list[str]) -> None:
         self.plugin = plugin.encode()
+        self.first_plugin = self.plugin if in_greeting else b"caching_sha2_password"
         self.tls = None
         if key_files:
             self.tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
@@ -93,7 +95,8 @@ class Asker:
     def __call__(self, client: socket.socket) -> None:
         capabilities = CAPABILITIES | (CLIENT_SSL if self.tls else 0)
         details = struct.pack("<HBHHB10x", capabilities & 0xFFFF, 45, 2, capabilities >> 16, 21)
-        send_packet(client, 0, b"\x0a8.0.33\0\1\0\0\0scramble\0" + details + b"twelve bytes\0caching_sha2_password\0")
+        greeting = b"\x0a8.0.33\0\1\0\0\0scramble\0" + details + b"twelve bytes\0" + self.first_plugin + b"\0"
+        send_packet(client, 0, greeting)
         sequence, login = read_packet(client)
         if self.tls and int.from_bytes(login[:4], "little") & CLIENT_SSL:
             client = self.tls.wrap_socket(client, server_side=True)
@@ -120,7 +123,10 @@ def serve(listener: socket.socket, play: Callable[[socket.socket], None]) -> Non
 
 def main(role: str, first: str, *rest: str) -> None:
     play: Callable[[socket.socket], None]
-    play = Asker(first, list(rest)) if role == "asking" else Proxy(role == "translating", int(first), int(rest[0]))
+    if role in ("asking", "greeting"):
+        play = Asker(first, role == "greeting", list(rest))
+    else:
+        play = Proxy(role == "translating", int(first), int(rest[0]))
     listener = socket.create_server(("127.0.0.1", 0))
     threading.Thread(target=serve, args=(listener, play), daemon=True).start()
     log(b"%d is the port" % listener.getsockname()[1])

@@ -96,9 +96,9 @@ static const char *mock_url(const mock_t *mock, const char *parameters)
     return format("mysql://app:hunter2@localhost:%u/shop?ssl_ca=%s/ca.pem&%s", mock->port, scratch_dir(), parameters);
 }
 
-static mock_t mock_with_certificate(const char *plugin, const char *name)
+static mock_t mock_with_certificate(const char *role, const char *name)
 {
-    return mock_start(format("asking %s %s/%s.pem %s/%s.key", plugin, scratch_dir(), name, scratch_dir(), name));
+    return mock_start(format("%s %s/%s.pem %s/%s.key", role, scratch_dir(), name, scratch_dir(), name));
 }
 
 Test(tls, an_impostor_never_gets_the_password)
@@ -115,9 +115,10 @@ Test(tls, an_impostor_never_gets_the_password)
         size_t modes;
     } impostors[] = {
         {mock_start("asking mysql_clear_password"), 5},
+        {mock_start("greeting mysql_clear_password"), 5},
         {mock_start("asking dialog"), 5},
-        {mock_with_certificate("mysql_clear_password", "forged"), 5},
-        {mock_with_certificate("mysql_clear_password", "neighbour"), 2},
+        {mock_with_certificate("asking mysql_clear_password", "forged"), 5},
+        {mock_with_certificate("asking mysql_clear_password", "neighbour"), 2},
     };
     for (size_t i = 0; i < COUNT_OF(impostors); i++) {
         for (size_t mode = 0; mode < impostors[i].modes; mode++) {
@@ -143,19 +144,21 @@ static bool logs_in(const mock_t *mock, const char *password, const char *mode, 
 
 Test(tls, a_verified_server_gets_a_long_token)
 {
-    setenv("LIBMYSQL_ENABLE_CLEARTEXT_PLUGIN", "1", 1);
     make_certificate("ca", NULL, "authority");
     make_certificate("server", "ca", "localhost");
-    mock_t mock = mock_with_certificate("mysql_clear_password", "server");
+    mock_t mock = mock_with_certificate("asking mysql_clear_password", "server");
     static char token[16384 + 1];
     for (size_t i = 0; i < sizeof token - 1; i++)
         token[i] = (char)('a' + i % 23);
     cr_assert(logs_in(&mock, token, "verify_ca", "true"));
+    mock_t forthright = mock_with_certificate("greeting mysql_clear_password", "server");
+    cr_assert(logs_in(&forthright, token, "verify_ca", "true"));
+    mock_stop(&forthright);
 
     /* Without the parameter only Connector/C answers, which PAM accounts rely on. */
 #ifdef MARIADB_BASE_VERSION
     cr_assert(logs_in(&mock, "hunter2", "required", "false"));
-    mock_t pam = mock_with_certificate("dialog", "server");
+    mock_t pam = mock_with_certificate("asking dialog", "server");
     cr_assert(logs_in(&pam, "hunter2", "required", "false"));
     mock_stop(&pam);
 #else
