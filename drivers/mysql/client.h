@@ -14,11 +14,13 @@
 #ifdef MARIADB_BASE_VERSION
 typedef my_bool client_bool_t;
 enum { CLIENT_PLAIN_WRITES_RAISE_SIGPIPE = false };
+enum { CLIENT_LOGINS_SURVIVE_EXIT = true };
 #define CLIENT_TRANSPORT(mysql) ((mysql)->net.pvio)
 #define SERVER_MORE_RESULTS_EXISTS SERVER_MORE_RESULTS_EXIST
 #else
 typedef bool client_bool_t;
 enum { CLIENT_PLAIN_WRITES_RAISE_SIGPIPE = true };
+enum { CLIENT_LOGINS_SURVIVE_EXIT = false }; /* a static destructor frees its list of plugins */
 #define CLIENT_TRANSPORT(mysql) ((mysql)->net.vio)
 #endif
 

@@ -41,7 +41,8 @@ pool_status_t session_guard_login(pool_session_t *session, pool_error_t *error)
     if (!session->server.guard)
         return out_of_memory(error);
     if (!guard_enter_login(session->server.guard))
-        return core->fail(error, POOL_MISUSE, NULL, 0, "the process is exiting, and its TLS library has shut down");
+        return core->fail(error, POOL_MISUSE, NULL, 0,
+                          "the process is exiting, and the client library can no longer log in");
     return POOL_OK;
 }
 

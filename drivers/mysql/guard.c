@@ -1,10 +1,12 @@
 /* What the driver does during exit().
  *
  * The program's own exit handlers may still use their pools, and may run before or after the
- * driver's. So the driver's handler only stops logins for a moment. Calls are refused from the last
- * possible point: when OpenSSL starts to free itself, or else when the libraries' destructors run. */
+ * driver's. So the driver's handler only stops logins, and where the client library allows it only
+ * for a moment. Other calls are refused from the last possible point: when OpenSSL starts to free
+ * itself, or else when the libraries' destructors run. */
 #include "guard.h"
 
+#include "client.h"
 #include "monotonic.h"
 #include "openssl.h"
 
@@ -32,7 +34,7 @@ struct guard {
 /* Every access is sequentially consistent. A thread writes its place and then reads these, and the
  * exiting thread does the reverse, so at least one of the two sees the other. */
 static _Atomic(guard_t *) guards;
-static atomic_bool closed;
+static atomic_bool closed, closed_to_logins;
 static atomic_int_least64_t cleanup_ends; /* an estimate; 0 until the process exits */
 
 static _Thread_local bool has_seen_cleanup;
@@ -100,9 +102,12 @@ bool guard_enter(guard_t *guard)
 bool guard_enter_login(guard_t *guard)
 {
     while (enter(guard, IN_LOGIN)) {
-        if (cleanup_ends <= monotonic_now())
+        bool paused = cleanup_ends > monotonic_now();
+        if (!paused && !closed_to_logins)
             return true;
         guard_leave(guard);
+        if (!paused)
+            break;
         nap_until(cleanup_ends);
     }
     return false;
@@ -139,8 +144,9 @@ static void drive_out(bool only_logins)
 }
 
 /* OpenSSL begins to refuse work just before it calls close_guards(), which a login does not survive. */
-static void pause_logins(void)
+static void stop_logins(void)
 {
+    closed_to_logins = !CLIENT_LOGINS_SURVIVE_EXIT;
     drive_out(true);
 }
 
@@ -155,5 +161,5 @@ __attribute__((destructor)) static void close_guards(void)
 bool guard_init(void)
 {
     openssl_before_cleanup(close_guards);
-    return atexit(pause_logins) == 0;
+    return atexit(stop_logins) == 0;
 }

@@ -1,6 +1,6 @@
-/* Keeps threads out of the TLS library while exit() takes it apart.
+/* Keeps threads away from what exit() frees in OpenSSL and in the client library.
  *
- * A login uses that library, and so does every call on an encrypted session. Each runs between
+ * A login needs those parts, and so does every call on an encrypted session. Each runs between
  * guard_enter() and guard_leave(). Other sessions have no guard, and work to the very end. */
 #ifndef LIBPOOL_MYSQL_GUARD_H
 #define LIBPOOL_MYSQL_GUARD_H
@@ -16,7 +16,7 @@ bool guard_init(void);
 guard_t *guard_new(wire_t *wire);
 void guard_free(guard_t *guard);
 
-/* False once the TLS library is gone; guard_leave() then does not follow. */
+/* False once it is too late; guard_leave() then does not follow. */
 bool guard_enter(guard_t *guard);
 bool guard_enter_login(guard_t *guard);
 void guard_leave(guard_t *guard);

@@ -1,6 +1,7 @@
 /* A program may exit at any moment. */
 #include "helpers.h"
 
+#include <mysql.h>
 #include <stdio.h>
 #include <sys/stat.h>
 
@@ -39,8 +40,13 @@ Test(exit, at_any_moment_and_from_any_thread)
 Test(exit, a_handler_of_the_programs_can_use_and_close_its_pool)
 {
     const char *url = url_with_tls("required");
-    exit_once(url, 0, "handler busy");
     exit_once(url, 0, "openssl handler busy");
+    cr_assert_str_eq(exit_once(url, 0, "openssl handler early login"), "ok");
+#ifdef MARIADB_BASE_VERSION
+    cr_assert_str_eq(exit_once(url, 0, "handler login"), "ok");
+#else
+    cr_assert_str_neq(exit_once(url, 0, "handler login in_vain"), "ok");
+#endif
     cr_assert_str_eq(exit_once(url, 0, "last"), "ok");
 }
 

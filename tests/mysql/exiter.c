@@ -4,7 +4,10 @@
  * busy      threads run statements until one fails
  * stuck     a thread is in a statement that does not end
  * thread    another thread than the first calls exit()
- * handler   an exit handler runs a statement on a new connection, and closes the pool
+ * handler   an exit handler that runs after the driver's runs a statement, and closes the pool
+ * login     that handler also tries a new connection, and prints the status
+ * in_vain   it does not wait long for that
+ * early     that handler runs before the driver's instead
  * last      a handler that runs after OpenSSL's tries a statement, prints the status, and closes the pool
  * wait      it prints "ready", and exits only at the end of its input */
 #include <dlfcn.h>
@@ -74,7 +77,8 @@ static void spawn(void *(*function)(void *), const char *argument)
 static void use_and_close(void)
 {
     require(stream("SELECT 1", 20000) == POOL_OK, "a statement in an exit handler");
-    require(pool_soft_evict(pool) == POOL_OK && stream("SELECT 2", 20000) == POOL_OK, "a login in an exit handler");
+    if (wanted("login") && pool_soft_evict(pool) == POOL_OK)
+        puts(pool_status_name(stream("SELECT 2", wanted("in_vain") ? 300 : 20000)));
     pool_close(pool);
 }
 
@@ -104,7 +108,7 @@ int main(int argc, char **argv)
     atexit(run_last);
     if (wanted("openssl"))
         use_openssl();
-    if (wanted("handler"))
+    if (wanted("handler") && !wanted("early"))
         atexit(use_and_close);
 
     pool_config_t *config = pool_config_new();
@@ -113,6 +117,8 @@ int main(int argc, char **argv)
                 pool_config_set(config, "login_timeout", "60s") == POOL_OK && pool_open(config, &pool) == POOL_OK,
             "pool_open");
     pool_config_free(config);
+    if (wanted("early"))
+        atexit(use_and_close);
     require(stream("SELECT 1", 20000) == POOL_OK, "the first statement");
     for (int i = 0; i < 4 && wanted("busy"); i++)
         spawn(repeat, "SELECT REPEAT('x', 20000) UNION ALL SELECT 'y'");
