@@ -105,4 +105,10 @@ static inline void client_forget_columns(MYSQL_STMT *statement)
     statement->field_count = 0;
 }
 
+/* Has the library fetch a column as plain bytes. It cannot fetch a type that is newer than itself. */
+static inline void client_fetch_as_blob(MYSQL_STMT *statement, unsigned column)
+{
+    statement->fields[column].type = MYSQL_TYPE_BLOB;
+}
+
 #endif

@@ -1,5 +1,7 @@
 #include "dialect.h"
 
+#include "mask.h"
+
 enum { MARIADB_STATUS_ANSI_QUOTES = 1 << 15 };
 
 static void read_version(dialect_t *dialect, const char *text)
@@ -89,4 +91,15 @@ pool_status_t dialect_scan(pool_session_t *session, lexer_t *lexer, scan_t (*rea
         *scan = read(lexer);
     }
     return status;
+}
+
+void session_mask_literals(pool_session_t *session, const char *sql, char *out, size_t size)
+{
+    if (!session->mysql)
+        mask_literals(sql, (dialect_t){0}, TRUST_NOT, out, size);
+    else if (session->dialect_just_changed)
+        mask_literals(sql, dialect_of(session), TRUST_NOT, out, size);
+    else
+        mask_literals(sql, dialect_of(session), dialect_is_certain(session) ? TRUST_FULLY : TRUST_BUT_FOR_QUOTES, out,
+                      size);
 }

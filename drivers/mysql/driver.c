@@ -73,6 +73,12 @@ static pool_status_t execute(pool_session_t *session, const pool_statement_t *st
     return FRAMED(session_execute(session, statement, outcome, error));
 }
 
+static pool_status_t execute_batch(pool_session_t *session, const pool_batch_t *batch, pool_outcome_t *outcome,
+                                   pool_error_t *error)
+{
+    return FRAMED(session_execute_batch(session, batch, outcome, error));
+}
+
 static pool_status_t script(pool_session_t *session, const char *sql, pool_outcome_t *outcome, pool_error_t *error)
 {
     return FRAMED(session_script(session, sql, outcome, error));
@@ -153,7 +159,9 @@ static const pool_driver_t driver = {
     .has_reached = has_reached,
     .interrupt = session_interrupt,
     .set_mode = session_set_mode,
+    .execute_batch = execute_batch,
     .next_result = next_result,
+    .mask_literals = session_mask_literals,
 };
 
 const pool_driver_t *pool_driver_init(const pool_host_t *host)

@@ -170,6 +170,7 @@ pool_status_t session_fail(pool_session_t *session, MYSQL_STMT *prepared, unsign
     failure_t failure;
     take_failure(&failure, session->mysql, prepared);
     pool_status_t status = status_of(&failure, session->server.mariadb);
+    session->was_killed = failure.code == INTERRUPTED;
     bool too_large = failure.code == PACKET_TOO_LARGE || failure.code == CR_NET_PACKET_TOO_LARGE;
     if (status == POOL_READ_ONLY && shows_demotion(session, failure.code))
         session->state |= POOL_SESSION_DEMOTED;

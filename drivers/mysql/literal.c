@@ -137,8 +137,8 @@ static bool append_argument(buffer_t *sql, const pool_value_t *value, const plac
                      TOKEN_IS_ANY(next, "PRECEDING", "FOLLOWING");
     if (in_limit || (in_window && !dialect.mariadb))
         return append_count(sql, value, dialect, in_limit);
-    /* ORDER BY 2 names a column. MariaDB reads ORDER BY ? like that too, but not ORDER BY -?. */
-    if (value->type == POOL_INT && place->after_by && (!dialect.mariadb || token_is(before[0], "-")))
+    /* To MySQL, ORDER BY 2 names a column and ORDER BY ? does not. MariaDB would fold a minus into the literal. */
+    if (value->type == POOL_INT && (dialect.mariadb ? token_is(before[0], "-") : place->after_by))
         return append(sql, "(") && append_value(sql, value, dialect) && append(sql, "+0)");
     /* A string would join the quoted alias that follows it. */
     if (next.kind == TOKEN_STRING)

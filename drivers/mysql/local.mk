@@ -2,13 +2,16 @@ driver_LTLIBRARIES += drivers/mysql.la
 dist_man_MANS += man/pool-mysql.7
 drivers_mysql_la_SOURCES = \
 	$(driver_shared) \
+	drivers/mysql/batch.c \
 	drivers/mysql/buffer.h \
 	drivers/mysql/cached.c drivers/mysql/cached.h \
 	drivers/mysql/dialect.c drivers/mysql/dialect.h \
 	drivers/mysql/execute.c \
 	drivers/mysql/failure.c \
+	drivers/mysql/insert.c drivers/mysql/insert.h \
 	drivers/mysql/lexer.c drivers/mysql/lexer.h \
 	drivers/mysql/literal.c drivers/mysql/literal.h \
+	drivers/mysql/mask.c drivers/mysql/mask.h \
 	drivers/mysql/mode.c drivers/mysql/mode.h \
 	drivers/mysql/reply.c drivers/mysql/reply.h \
 	drivers/mysql/result.c \

@@ -46,6 +46,12 @@ static pool_type_t type_of(const MYSQL_FIELD *field)
     }
 }
 
+/* Every type from before MySQL 9's VECTOR. The protocol sends later ones as a length and bytes. */
+static bool every_library_knows(enum enum_field_types type)
+{
+    return (type <= MYSQL_TYPE_BIT && type != MYSQL_TYPE_NEWDATE) || type >= MYSQL_TYPE_JSON;
+}
+
 static void add_copy(rows_t *rows, pool_type_t type, const char *bytes, size_t size)
 {
     char *room = rows_add_bytes(rows, type, size);
@@ -74,6 +80,8 @@ static bool bind_cells(reply_t *reply)
     if (!binds || !cells)
         return false;
     for (unsigned i = 0; i < reply->columns; i++) {
+        if (!every_library_knows(reply->fields[i].type))
+            client_fetch_as_blob(reply->prepared, i);
         pool_type_t type = cells[i].type = type_of(&reply->fields[i]);
         binds[i].buffer_type = type == POOL_INT    ? MYSQL_TYPE_LONGLONG
                                : type == POOL_REAL ? MYSQL_TYPE_DOUBLE

@@ -173,6 +173,22 @@ pool_status_t result_next(pool_result_t *result, const pool_value_t **row, pool_
     return status;
 }
 
+bool result_blob_to_int(pool_result_t *result, int column, const pool_value_t *value, int64_t *number)
+{
+    const column_t *about = rows_column(result->current, (size_t)column);
+    if (about->type != MYSQL_TYPE_BIT)
+        return false;
+    /* The value of an expression such as MAX(bits) may come as decimal digits. It then has this flag. */
+    const unsigned char *bytes = value->as.bytes;
+    bool in_digits = (about->flags & BINARY_FLAG) && strspn(value->as.bytes, "0123456789") == value->size;
+    *number = 0;
+    for (size_t i = 0; i < value->size; i++)
+        if (__builtin_mul_overflow(*number, in_digits ? 10 : 256, number) ||
+            __builtin_add_overflow(*number, in_digits ? bytes[i] - '0' : bytes[i], number))
+            return false;
+    return true;
+}
+
 const char *result_column_name(pool_result_t *result, int column)
 {
     return rows_name(result->current, (size_t)column);

@@ -43,6 +43,7 @@ struct libpool_session {
     bool exposed;           /* the program has had the handle, and may use it between any two calls */
     bool has_temporary;     /* a table, perhaps from the initial SQL, that any write may change */
     bool unsettled;         /* a cancel came while a stream was open */
+    bool was_killed;        /* the server's latest error came from a KILL QUERY */
     /* A KILL QUERY that arrives between two statements is lost, so scripts and batches look here. */
     atomic_bool interrupted;
     loan_mode_t mode;
@@ -120,6 +121,7 @@ pool_status_t result_read(pool_session_t *session, unsigned traits, rows_t *rows
 pool_status_t result_collect(pool_session_t *session, pool_fetch_t fetch, pool_outcome_t *outcome, pool_error_t *error);
 pool_status_t result_next(pool_result_t *result, const pool_value_t **row, pool_error_t *error);
 pool_status_t result_next_result(pool_result_t *result, int *columns, pool_error_t *error);
+bool result_blob_to_int(pool_result_t *result, int column, const pool_value_t *value, int64_t *number);
 const char *result_column_name(pool_result_t *result, int column);
 pool_status_t result_finish(pool_result_t *result, pool_error_t *error);
 
@@ -132,6 +134,9 @@ pool_status_t session_run(pool_session_t *session, const char *sql, rows_t *rows
 pool_status_t session_run_as(pool_session_t *session, const char *sql, unsigned traits, rows_t *rows,
                              pool_error_t *error);
 
+/* dialect.c */
+void session_mask_literals(pool_session_t *session, const char *sql, char *out, size_t size);
+
 /* mode.c */
 void session_set_mode(pool_session_t *session, unsigned mode, pool_isolation_t isolation);
 
@@ -143,6 +148,10 @@ pool_status_t session_rollback(pool_session_t *session, pool_error_t *error);
 /* execute.c */
 pool_status_t session_execute(pool_session_t *session, const pool_statement_t *request, pool_outcome_t *outcome,
                               pool_error_t *error);
+
+/* batch.c */
+pool_status_t session_execute_batch(pool_session_t *session, const pool_batch_t *batch, pool_outcome_t *outcome,
+                                    pool_error_t *error);
 
 /* script.c */
 pool_status_t session_script(pool_session_t *session, const char *sql, pool_outcome_t *outcome, pool_error_t *error);

@@ -3,27 +3,6 @@
 
 TestSuite(cache, .timeout = 120);
 
-/* Such as "id=1 n=0; id=2 n=0; ". */
-static const char *shown(pool_conn_t conn, const char *sql, pool_args_t args)
-{
-    pool_rows_t rows;
-    cr_assert(pool_query(conn, sql, args, &rows) == POOL_OK, "%s: %s", sql, pool_errmsg());
-    const char *text = "";
-    while (pool_rows_next(rows))
-        for (int i = 0; i < pool_rows_columns(rows); i++)
-            text = format("%s%s=%s%s ", text, pool_rows_name(rows, i),
-                          pool_rows_type(rows, i) == POOL_NULL ? "NULL" : pool_rows_text(rows, i),
-                          i + 1 == pool_rows_columns(rows) ? ";" : "");
-    assert_ok(pool_rows_close(rows));
-    return text;
-}
-
-#define assert_shows(conn, sql, args, expected)                                    \
-    do {                                                                           \
-        const char *got = shown(conn, sql, args);                                  \
-        cr_assert_str_eq(got, expected, "%s gave %s, not %s", sql, got, expected); \
-    } while (0)
-
 TestOnBoth(cache, schema_changes_show_and_nothing_runs_twice)
 {
     static const char *const steps[][2] = {
@@ -132,50 +111,6 @@ TestOnBoth(cache, it_holds_no_more_than_its_size)
     pool_close(pool);
 }
 
-static void assert_arguments_survive(pool_conn_t conn)
-{
-    static const char text[] = "it's \\' \0 ?; -- \xf0\x9f\x90\x9f", blob[] = "\xff\0'\\";
-    pool_rows_t rows;
-    assert_ok(pool_query(conn, "SELECT '?', ?, ?, 1-?, ?, ? /* ? */, ? FROM t LIMIT ?",
-                         POOL_ARGS(pool_text_n(text, sizeof text), pool_blob(blob, sizeof blob), pool_int(-5),
-                                   pool_real(0.1 + 0.2), pool_null(), pool_text(""), pool_int(1)),
-                         &rows));
-    cr_assert(pool_rows_next(rows));
-    size_t size;
-    cr_assert_eq(pool_rows_type(rows, 1), POOL_TEXT);
-    cr_assert_arr_eq(pool_rows_blob(rows, 1, &size), text, sizeof text);
-    cr_assert_eq(pool_rows_type(rows, 2), POOL_BLOB);
-    cr_assert_arr_eq(pool_rows_blob(rows, 2, &size), blob, sizeof blob);
-    cr_assert_eq(pool_rows_int(rows, 3), 6);
-    cr_assert_eq(pool_rows_real(rows, 4), 0.1 + 0.2);
-    cr_assert_eq(pool_rows_type(rows, 5), POOL_NULL);
-    cr_assert_str_eq(pool_rows_text(rows, 6), "");
-    cr_assert_not(pool_rows_next(rows));
-    assert_ok(pool_rows_close(rows));
-}
-
-TestOnBoth(cache, a_full_server_still_runs_everything)
-{
-    server_t server = server_start(kind, "--max-prepared-stmt-count=3");
-    scene_t scene = scene_at(server.url);
-    pool_conn_t conn = borrow(scene.pool);
-    for (int i = 0; i < 10; i++)
-        assert_shows(conn, format("SELECT ? + %d AS v", i), POOL_ARGS(pool_int(1)), format("v=%d; ", 1 + i));
-    cr_assert_eq(session_counter(conn, "Com_stmt_execute"), 10);
-
-    run(scene.onlooker, "SET GLOBAL max_prepared_stmt_count = 0");
-    assert_arguments_survive(conn);
-    run(conn, "SET sql_mode = 'NO_BACKSLASH_ESCAPES'");
-    assert_arguments_survive(conn);
-    assert_shows(conn, "SELECT '\\' AS a, ? AS b", POOL_ARGS(pool_int(2)), "a=\\ b=2; ");
-    assert_fails(pool_exec(conn, "SELECT ?, ?", POOL_ARGS(pool_int(1))), POOL_MISUSE, "takes 2 arguments");
-    assert_ok(pool_exec(conn, "UPDATE t SET n = ?", POOL_ARGS(pool_int(0))));
-    cr_assert_eq(pool_changes(conn), 2);
-    cr_assert_eq(session_counter(conn, "Com_stmt_execute"), 10);
-    assert_ok(pool_release(conn));
-    scene_close(&scene);
-}
-
 TestOnBoth(cache, a_user_variable_may_change_its_type)
 {
     scene_t scene = scene_open(kind);
@@ -184,6 +119,73 @@ TestOnBoth(cache, a_user_variable_may_change_its_type)
     for (size_t i = 0; i < COUNT_OF(values); i++) {
         run(conn, format("SET @x = %s", values[i][0]));
         cr_assert_str_eq(query_text(conn, "SELECT @x"), values[i][1]);
+    }
+    assert_ok(pool_release(conn));
+    scene_close(&scene);
+}
+
+TestOnBoth(cache, a_temporary_table_hides_a_view_at_once)
+{
+    static const char *const ways[] = {
+        "CREATE TEMPORARY TABLE w SELECT 3 AS n",
+        "CREATE TEMPORARY TABLE other SELECT 3 AS n; ALTER TABLE other RENAME w",
+        "CALL hide()",
+        "PREPARE s FROM 'CREATE TEMPORARY TABLE w SELECT 3 AS n'; EXECUTE s",
+    };
+    const char *update = "UPDATE w SET n = n + 10";
+    scene_t scene = scene_open(kind);
+    run(scene.onlooker, "CREATE VIEW w AS SELECT n FROM t WHERE id = 1");
+    run(scene.onlooker,
+        "CREATE PROCEDURE hide() BEGIN CREATE TEMPORARY TABLE w (n INT); INSERT INTO w VALUES (3); END");
+    for (size_t i = 0; i < COUNT_OF(ways); i++) {
+        POOL_AUTO pool_conn_t conn = borrow(scene.pool);
+        run(conn, update);
+        assert_ok(pool_script(conn, ways[i]));
+        run(conn, update);
+        cr_assert_eq(query_int(conn, "SELECT n FROM w"), 13, "%s", ways[i]);
+        run(conn, "DROP TEMPORARY TABLE w");
+        run(conn, update);
+        cr_assert_eq(query_int(scene.onlooker, "SELECT n FROM w"), 20 * (int64_t)(i + 1), "%s", ways[i]);
+    }
+    scene_close(&scene);
+}
+
+TestOnBoth(cache, text_that_looked_like_a_fraction_leaves_no_trace)
+{
+    static const char *const earlier[] = {"1.5", "1e3", " -.5", "99999999999999999999", "1.5 kg"};
+    pool_t *pool = open_one(server_database(kind), NULL);
+    pool_conn_t conn = borrow(pool);
+    const char *sql = "SELECT ? + 1 AS v";
+    for (size_t i = 0; i < COUNT_OF(earlier); i++) {
+        assert_ok(pool_exec(conn, sql, POOL_ARGS(pool_text(earlier[i]))));
+        assert_shows(conn, sql, POOL_ARGS(pool_text("1")), "v=2; ");
+    }
+    int64_t prepared = session_counter(conn, "Com_stmt_prepare");
+    assert_shows(conn, sql, POOL_ARGS(pool_text("7")), "v=8; ");
+    cr_assert_eq(session_counter(conn, "Com_stmt_prepare"), prepared);
+    assert_ok(pool_release(conn));
+    pool_close(pool);
+}
+
+Test(cache, large_statements_do_not_fill_the_servers_memory)
+{
+    static const struct {
+        const char *start, *part;
+        size_t count;
+    } shapes[] = {
+        {"(id, n) IN ((1,1)", ",(12345,67890)", 19000},
+        {"(id, n) IN ((1,1)", ",(1,2)", 2500},
+        {"0 IN (n", ",n", 6000},
+    };
+    scene_t scene = scene_open(SERVER_MARIADB);
+    pool_conn_t conn = borrow(scene.pool);
+    for (size_t shape = 0; shape < COUNT_OF(shapes); shape++) {
+        char *list = repeated(shapes[shape].start, shapes[shape].part, shapes[shape].count);
+        for (int i = 0; i < (shape == 0 ? 12 : 40); i++)
+            run(conn, format("DELETE FROM t WHERE id = -%d AND %s)", i, list));
+        free(list);
+        int64_t used = session_counter(conn, "Memory_used");
+        cr_assert_lt(used, 32 << 20, "shape %zu holds %lld bytes", shape, (long long)used);
     }
     assert_ok(pool_release(conn));
     scene_close(&scene);

@@ -98,3 +98,26 @@ pool_status_t try_url(const char *url)
     pool_close(pool);
     return status;
 }
+
+const char *shown(pool_conn_t conn, const char *sql, pool_args_t args)
+{
+    pool_rows_t rows;
+    cr_assert(pool_query(conn, sql, args, &rows) == POOL_OK, "%s: %s", sql, pool_errmsg());
+    const char *text = "";
+    while (pool_rows_next(rows))
+        for (int i = 0; i < pool_rows_columns(rows); i++)
+            text = format("%s%s=%s%s ", text, pool_rows_name(rows, i),
+                          pool_rows_type(rows, i) == POOL_NULL ? "NULL" : pool_rows_text(rows, i),
+                          i + 1 == pool_rows_columns(rows) ? ";" : "");
+    assert_ok(pool_rows_close(rows));
+    return text;
+}
+
+char *repeated(const char *start, const char *part, size_t count)
+{
+    char *text = malloc(strlen(start) + count * strlen(part) + 1);
+    cr_assert_not_null(text);
+    for (char *end = stpcpy(text, start); count > 0; count--)
+        end = stpcpy(end, part);
+    return text;
+}

@@ -40,6 +40,17 @@ scene_t scene_at(const char *url);
 void scene_close(scene_t *scene);
 
 void run(pool_conn_t conn, const char *sql);
+/* A query's rows, such as "id=1 n=0; id=2 n=0; ". */
+const char *shown(pool_conn_t conn, const char *sql, pool_args_t args);
+
+#define assert_shows(conn, sql, args, expected)                                    \
+    do {                                                                           \
+        const char *got = shown(conn, sql, args);                                  \
+        cr_assert_str_eq(got, expected, "%s gave %s, not %s", sql, got, expected); \
+    } while (0)
+
+/* `start`, and `count` times `part`. free() it. */
+char *repeated(const char *start, const char *part, size_t count);
 int64_t session_id(pool_conn_t conn);
 /* The session that the next borrower gets. */
 int64_t next_session_id(pool_t *pool);

@@ -53,6 +53,38 @@ Test(scan, finds_what_changes_the_meaning_of_later_statements)
                  LIST("SET @x = 1, @y = 2", "UPDATE t SET n = 1"));
 }
 
+Test(scan, finds_what_plainly_writes)
+{
+    assert_trait(
+        SQL_WRITES,
+        LIST("insert t values (1)", "WITH a AS (SELECT 1) UPDATE t SET n = 1", "DROP TABLE t", "TRUNCATE t",
+             "/*!50000 DELETE */ FROM t", "SET STATEMENT max_statement_time = (SELECT 1 FOR UPDATE) FOR DELETE FROM t",
+             "START TRANSACTION READ WRITE", "SET PASSWORD = 'x'"),
+        LIST("SELECT 1 FOR UPDATE", "CALL p()", "EXPLAIN DELETE FROM t", "START TRANSACTION READ ONLY", "SET @x = 1",
+             "/*!99999 DELETE */ SELECT 1", "DROP PREPARE s", "SELECT REPLACE(a, b, c), INSERT(a, 1, 2, b)"));
+}
+
+Test(scan, finds_what_plainly_ends_the_transaction)
+{
+    assert_trait(SQL_ENDS,
+                 LIST("commit", "ROLLBACK WORK", "BEGIN", "BEGIN WORK", "START TRANSACTION",
+                      "ALTER TABLE t ADD temporary INT", "CREATE DEFINER = temporary@h VIEW v AS SELECT 1",
+                      "LOCK TABLES t READ", "ANALYZE TABLE t", "SET STATEMENT a = 1 FOR DROP TABLE t"),
+                 LIST("ROLLBACK TO a", "RELEASE SAVEPOINT a", "CREATE OR REPLACE TEMPORARY TABLE x (a INT)", "CALL p()",
+                      "BEGIN NOT ATOMIC DO 1; BEGIN END; END", "ANALYZE SELECT 1", "DROP PREPARE s"));
+}
+
+Test(scan, finds_what_has_a_body)
+{
+    assert_trait(SQL_HAS_BODY,
+                 LIST("l: LOOP DO 1", "`a b`:BEGIN", "<<l>> BEGIN",
+                      "CREATE DEFINER = user@`%` PROCEDURE p() BEGIN CREATE OR REPLACE TEMPORARY TABLE x (a INT)",
+                      "ALTER EVENT e DO BEGIN", "/*!50003 CREATE*/ /*!50003 TRIGGER g */",
+                      "SET STATEMENT a = 1 FOR IF 1 THEN DO 1"),
+                 LIST("CREATE TABLE log (event INT)", "CREATE VIEW v AS SELECT 1 AS function", "DROP PROCEDURE p",
+                      "DO 1; IF 1 THEN DO 1"));
+}
+
 Test(scan, counts_statements_and_placeholders)
 {
     cr_expect_eq(scan(" ; -- nothing\n /* at all").statements, 0);

@@ -65,6 +65,46 @@ TestOnBoth(value, every_column_type_reads_alike_prepared_and_as_text)
     pool_close(pool);
 }
 
+Test(value, a_vector_is_a_blob)
+{
+    scene_t scene = scene_open(SERVER_MYSQL);
+    assert_ok(pool_script(scene.onlooker,
+                          "CREATE TABLE v (small VECTOR(2), large VECTOR(300));"
+                          "CREATE PROCEDURE gives(OUT o VECTOR(2)) SET o = STRING_TO_VECTOR('[1, 2]')"));
+    static const float numbers[300] = {1, 2, [299] = 3};
+    pool_conn_t conn = borrow(scene.pool);
+    assert_ok(pool_exec(conn, "INSERT INTO v VALUES (STRING_TO_VECTOR('[1, 2]'), CAST(? AS BINARY))",
+                        POOL_ARGS(pool_blob(numbers, sizeof numbers))));
+    static const char *const queries[] = {"SELECT small, large, 7 FROM v WHERE ? IS NULL", "CALL gives(?)"};
+    for (size_t round = 0; round < 4; round++) {
+        pool_rows_t rows;
+        assert_ok(pool_exec(conn, queries[round % 2], POOL_ARGS(pool_null())));
+        assert_ok((round < 2 ? pool_query : pool_stream)(conn, queries[round % 2], POOL_ARGS(pool_null()), &rows));
+        cr_assert(pool_rows_next(rows));
+        for (int column = 0; column < (round % 2 ? 1 : 2); column++) {
+            size_t size;
+            const void *bytes = pool_rows_blob(rows, column, &size);
+            cr_assert_eq(pool_rows_type(rows, column), POOL_BLOB);
+            cr_assert_eq(size, column ? sizeof numbers : 2 * sizeof *numbers);
+            cr_assert_arr_eq(bytes, numbers, size);
+        }
+        assert_ok(pool_rows_close(rows));
+    }
+    assert_ok(pool_release(conn));
+    scene_close(&scene);
+}
+
+Test(value, a_read_only_database_refuses_writes_as_such)
+{
+    scene_t scene = scene_open(SERVER_MYSQL);
+    run(scene.onlooker, "ALTER DATABASE READ ONLY = 1");
+    pool_conn_t conn = borrow(scene.pool);
+    assert_status(pool_exec(conn, "UPDATE t SET n = 1", POOL_NO_ARGS), POOL_READ_ONLY);
+    cr_assert_eq(pool_errcode(), 3989);
+    assert_ok(pool_release(conn));
+    scene_close(&scene);
+}
+
 TestOnBoth(value, text_of_every_short_length_is_whole)
 {
     pool_t *pool = open_one(server_database(kind), NULL);
