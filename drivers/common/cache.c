@@ -57,6 +57,12 @@ static bool double_buckets(cache_t *cache)
     return true;
 }
 
+static void subtract(cache_t *cache, const cache_item_t *item)
+{
+    cache->count--;
+    cache->cost -= item->cost;
+}
+
 static void unlink_item(cache_t *cache, cache_item_t *item)
 {
     *item->link = item->collision;
@@ -64,8 +70,30 @@ static void unlink_item(cache_t *cache, cache_item_t *item)
         item->collision->link = item->link;
     *(item->newer ? &item->newer->older : &cache->newest) = item->older;
     *(item->older ? &item->older->newer : &cache->oldest) = item->newer;
-    cache->count--;
-    cache->cost -= item->cost;
+    subtract(cache, item);
+}
+
+static void drop_last(cache_t *cache)
+{
+    cache_item_t *item = cache->last;
+    cache->last = NULL;
+    subtract(cache, item);
+    cache->drop(item);
+}
+
+/* Moves `last` into the list and the buckets. Not inlined, so that cache_put() stays short. */
+__attribute__((noinline)) static void file_last(cache_t *cache)
+{
+    if (cache->count > cache->bucket_count && !double_buckets(cache)) {
+        drop_last(cache);
+        return;
+    }
+    cache_item_t *item = cache->last;
+    add_to_bucket(cache, item);
+    item->newer = NULL;
+    item->older = cache->newest;
+    *(cache->newest ? &cache->newest->newer : &cache->oldest) = item;
+    cache->newest = item;
 }
 
 void cache_item_init(cache_item_t *item, const char *sql)
@@ -73,23 +101,20 @@ void cache_item_init(cache_item_t *item, const char *sql)
     *item = (cache_item_t){.sql = sql, .cost = strlen(sql), .hash = hash_text(sql)};
 }
 
-static cache_item_t *find(cache_t *cache, const char *sql)
-{
-    if (!cache->newest)
-        return NULL;
-    /* A loop repeats its statement, and a comparison costs a fraction of a hash. */
-    if (strcmp(cache->newest->sql, sql) == 0)
-        return cache->newest;
-    size_t hash = hash_text(sql);
-    cache_item_t *item = *bucket_of(cache, hash);
-    while (item && (item->hash != hash || strcmp(item->sql, sql) != 0))
-        item = item->collision;
-    return item;
-}
-
 cache_item_t *cache_take(cache_t *cache, const char *sql)
 {
-    cache_item_t *item = find(cache, sql);
+    cache_item_t *item = cache->last;
+    if (item && strcmp(item->sql, sql) == 0) {
+        cache->last = NULL;
+        subtract(cache, item);
+        return item;
+    }
+    if (!cache->newest)
+        return NULL;
+    size_t hash = hash_text(sql);
+    item = *bucket_of(cache, hash);
+    while (item && (item->hash != hash || strcmp(item->sql, sql) != 0))
+        item = item->collision;
     if (item)
         unlink_item(cache, item);
     return item;
@@ -102,19 +127,13 @@ static bool is_over(const cache_t *cache, size_t capacity)
 
 void cache_put(cache_t *cache, cache_item_t *item, size_t capacity)
 {
-    if (capacity == 0 || item->cost > CACHE_LARGEST_ITEM ||
-        (cache->count == cache->bucket_count && !double_buckets(cache))) {
-        cache->drop(item);
-        cache_trim(cache, capacity);
-        return;
-    }
-    add_to_bucket(cache, item);
-    item->newer = NULL;
-    item->older = cache->newest;
-    *(cache->newest ? &cache->newest->newer : &cache->oldest) = item;
-    cache->newest = item;
+    if (cache->last)
+        file_last(cache);
+    cache->last = item;
     cache->count++;
     cache->cost += item->cost;
+    if (item->cost > CACHE_LARGEST_ITEM)
+        drop_last(cache);
     if (is_over(cache, capacity))
         cache_trim(cache, capacity);
 }
@@ -125,8 +144,10 @@ void cache_trim(cache_t *cache, size_t capacity)
         unlink_item(cache, oldest);
         cache->drop(oldest);
     }
-    if (capacity == 0) {
-        free(cache->buckets);
-        *cache = (cache_t){.drop = cache->drop};
-    }
+    if (capacity > 0)
+        return;
+    if (cache->last)
+        drop_last(cache);
+    free(cache->buckets);
+    *cache = (cache_t){.drop = cache->drop};
 }

@@ -24,8 +24,9 @@ typedef struct cache_item {
 /* Starts zeroed, with `drop` set. cache_trim(cache, 0) frees all that it holds. */
 typedef struct {
     void (*drop)(cache_item_t *item);
+    cache_item_t *last; /* the last one put, kept outside the list and the buckets since it is often the next taken */
     cache_item_t *newest, *oldest;
-    size_t count, cost;
+    size_t count, cost; /* with `last` */
     cache_item_t **buckets;
     size_t bucket_count; /* a power of two, or 0 */
 } cache_t;

@@ -37,6 +37,12 @@ int64_t ask(pool_t *pool, const char *sql)
     return answer;
 }
 
+unsigned random_below(uint64_t *seed, unsigned limit)
+{
+    *seed = *seed * UINT64_C(6364136223846793005) + UINT64_C(1442695040888963407);
+    return (unsigned)(*seed >> 33) % limit;
+}
+
 int64_t size_of(const char *path)
 {
     struct stat info;

@@ -17,6 +17,8 @@ pool_t *pool_with_table(const char *url, int size);
 /* Each on a loan of its own. */
 void run_in(pool_t *pool, const char *sql);
 int64_t ask(pool_t *pool, const char *sql);
+/* The next of a seeded sequence, below `limit`. */
+unsigned random_below(uint64_t *seed, unsigned limit);
 /* In bytes, or -1 if there is no such file. */
 int64_t size_of(const char *path);
 /* A handle on the test's file that no pool knows of, after running `sql` on it. */

@@ -3,9 +3,12 @@ check_PROGRAMS += tests/sqlite/suite
 TESTS += tests/sqlite/suite
 
 tests_sqlite_suite_SOURCES = \
+	drivers/common/cache.c \
+	tests/sqlite/cache.c \
 	tests/sqlite/common.c tests/sqlite/common.h \
 	tests/sqlite/files.c \
 	tests/sqlite/fork.c \
+	tests/sqlite/mask.c \
 	tests/sqlite/memory.c \
 	tests/sqlite/moved.c \
 	tests/sqlite/rebuild.c \
@@ -14,7 +17,7 @@ tests_sqlite_suite_SOURCES = \
 	tests/sqlite/stopping.c \
 	tests/sqlite/wal.c \
 	tests/sqlite/writers.c
-tests_sqlite_suite_CPPFLAGS = $(test_cppflags) $(SQLITE_CFLAGS)
+tests_sqlite_suite_CPPFLAGS = $(test_cppflags) -I$(top_srcdir)/drivers/common $(SQLITE_CFLAGS)
 tests_sqlite_suite_CFLAGS = $(test_cflags)
 tests_sqlite_suite_LDADD = $(test_ldadd) $(SQLITE_LIBS)
 tests_sqlite_suite_LDFLAGS = $(test_ldflags)

@@ -215,9 +215,10 @@ Test(writers, a_thread_is_not_taken_for_one_that_has_ended)
 {
     pool_t *pool = pool_with_table(file_url("&busy_timeout=0"), 2);
     job_t first, second;
-    job_start(&first, borrow(pool), "BEGIN");
+    pool_conn_t conns[] = {borrow(pool), borrow(pool)};
+    job_start(&first, conns[0], "BEGIN");
     assert_ok(job_join(&first));
-    job_start(&second, borrow(pool), "BEGIN");
+    job_start(&second, conns[1], "BEGIN");
     assert_status(job_join(&second), POOL_BUSY);
     assert_contains(second.message, "another connection of the pool holds");
     assert_ok(pool_release(first.conn));
