@@ -1,4 +1,5 @@
 /* The SQLite driver's table. */
+#include "batch.h"
 #include "connect.h"
 #include "errors.h"
 #include "execute.h"
@@ -67,6 +68,7 @@ static const pool_driver_t driver = {
     .abandon = fork_abandon,
     .target_forked = fork_renew_target,
     .set_mode = transaction_set_mode,
+    .execute_batch = batch_execute,
     .mask_literals = mask_literals,
     .check_deferred = transaction_check_deferred,
 };

@@ -94,6 +94,7 @@ static int on_authorize(void *arg, int action, const char *first, const char *se
     pool_session_t *session = arg;
     unsigned effects = action_effects(action, first, second, schema);
     session->effects |= effects | (action == SQLITE_INSERT && trigger ? EFFECT_TRIGGER_INSERTS : 0);
+    session->actions++;
     if (action == SQLITE_PRAGMA && second)
         note_setting(session, first, second);
     session->attached |= action == SQLITE_ATTACH;

@@ -130,10 +130,8 @@ static pool_status_t run(prepared_t *statement, const pool_statement_t *request,
     }
 
     if (status == POOL_OK && wants_rows && statement->columns > 0) {
-        if (!lazy) { /* it has finished, and its arguments were not copied */
-            sqlite3_reset(statement->handle);
-            sqlite3_clear_bindings(statement->handle);
-        }
+        if (!lazy)
+            statement_unbind(statement); /* it has finished, and its arguments were not copied */
         session->open_results++;
         outcome->result = statement;
         outcome->columns = statement->columns;

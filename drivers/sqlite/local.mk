@@ -2,6 +2,7 @@ driver_LTLIBRARIES += drivers/sqlite.la
 dist_man_MANS += man/pool-sqlite.7
 
 drivers_sqlite_la_SOURCES = $(driver_shared) \
+	drivers/sqlite/batch.c drivers/sqlite/batch.h \
 	drivers/sqlite/call.h \
 	drivers/sqlite/connect.c drivers/sqlite/connect.h \
 	drivers/sqlite/database.c drivers/sqlite/database.h \

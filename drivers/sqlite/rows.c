@@ -48,6 +48,8 @@ static bool copy_row(const prepared_t *statement, buffer_t *row)
             return false;
         size += values[i].type >= POOL_TEXT ? values[i].size + 1 : 0;
     }
+    if (size == values_size)
+        return true;
     if (!buffer_reserve(row, size))
         return false;
     values = (void *)row->bytes;

@@ -55,6 +55,7 @@ struct libpool_session {
     bool rowid_reused;    /* it inserted a row whose id is `rowid_before` */
     turn_t last_turn;
     unsigned effects;     /* what the authorizer saw */
+    unsigned actions;     /* how many it was asked about */
     int64_t patience;     /* nanoseconds that it may still wait for locks */
     sqlite3_stmt *insert; /* the statement, if it is an INSERT */
     int64_t rowid_before;

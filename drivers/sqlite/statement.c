@@ -31,7 +31,7 @@ static void buffer_trim(buffer_t *buffer)
 int statement_compile(pool_session_t *session, const char **sql, unsigned flags, sqlite3_stmt **handle,
                       unsigned *effects)
 {
-    session->effects = 0;
+    session->effects = session->actions = 0;
     int code = sqlite3_prepare_v3(session->db, *sql, -1, flags, handle, sql);
     *effects = *handle ? effects_of(session, *handle) : 0;
     if (*effects & EFFECT_WRITES)
@@ -154,26 +154,34 @@ static int bind_value(sqlite3_stmt *handle, int at, const pool_value_t *value, c
     }
 }
 
+static bool reserve_copies(prepared_t *statement, pool_args_t args)
+{
+    size_t total = 0;
+    for (size_t i = 0; i < args.count; i++)
+        total += needs_copy(&args.values[i]) ? args.values[i].size : 0;
+    return buffer_reserve(&statement->arguments, total);
+}
+
 pool_status_t statement_bind(prepared_t *statement, pool_args_t args, bool copy, pool_error_t *error)
 {
     if (args.count != (size_t)statement->placeholders)
         return REFUSE(error, POOL_MISUSE, "wrong number of arguments: the statement takes %d and was given %zu",
                       statement->placeholders, args.count);
-    size_t total = 0;
-    for (size_t i = 0; copy && i < args.count; i++)
-        total += needs_copy(&args.values[i]) ? args.values[i].size : 0;
-    if (!buffer_reserve(&statement->arguments, total))
-        return error_no_memory(error);
-
     size_t used = 0;
     for (int i = 0; i < statement->placeholders; i++) {
         const pool_value_t *value = &args.values[i];
         if (value->type == POOL_REAL && isnan(value->as.real))
             return REFUSE(error, POOL_SQL, "argument %d is NaN, which SQLite would turn into NULL", i + 1);
-        const char *bytes = has_bytes(value) ? value->as.bytes : ""; /* a null pointer would bind NULL */
-        if (copy && needs_copy(value)) {
-            bytes = memcpy(statement->arguments.bytes + used, bytes, value->size);
-            used += value->size;
+        const char *bytes = ""; /* a null pointer would bind NULL */
+        if (has_bytes(value)) {
+            statement->points_to_bytes = true;
+            bytes = value->as.bytes;
+            if (copy && needs_copy(value)) {
+                if (used == 0 && !reserve_copies(statement, args))
+                    return error_no_memory(error);
+                bytes = memcpy(statement->arguments.bytes + used, bytes, value->size);
+                used += value->size;
+            }
         }
         int code = bind_value(statement->handle, i + 1, value, bytes);
         if (code != SQLITE_OK)
@@ -182,12 +190,18 @@ pool_status_t statement_bind(prepared_t *statement, pool_args_t args, bool copy,
     return POOL_OK;
 }
 
-void statement_retire(prepared_t *statement)
+/* Otherwise sqlite3_expanded_sql() on the native handle would read arguments that have been freed. */
+void statement_unbind(prepared_t *statement)
 {
     sqlite3_reset(statement->handle);
-    /* The arguments are about to be freed, and the next borrower could read them with sqlite3_expanded_sql(). */
-    if (statement->placeholders > 0)
+    if (statement->points_to_bytes)
         sqlite3_clear_bindings(statement->handle);
+    statement->points_to_bytes = false;
+}
+
+void statement_retire(prepared_t *statement)
+{
+    statement_unbind(statement);
     while (statement->stored) {
         stored_row_t *row = statement->stored;
         statement->stored = row->next;

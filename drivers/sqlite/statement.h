@@ -22,6 +22,7 @@ typedef struct libpool_result {
     sqlite3_stmt *handle;
     size_t prepared_size; /* in bytes, without the buffers */
     unsigned effects;
+    bool points_to_bytes; /* a text or a blob is bound */
     int placeholders;
     int columns;
     int step; /* what the step that execute() took gave, or SQLITE_OK once next() has used it */
@@ -46,6 +47,8 @@ int statement_compile(pool_session_t *session, const char **sql, unsigned flags,
 pool_status_t statement_new(pool_session_t *session, const char *sql, prepared_t **statement, pool_error_t *error);
 /* With `copy`, the statement may be stepped after the arguments are gone. */
 pool_status_t statement_bind(prepared_t *statement, pool_args_t args, bool copy, pool_error_t *error);
+/* Resets it, and lets go of its arguments. */
+void statement_unbind(prepared_t *statement);
 /* Resets it and returns it to the cache. */
 void statement_retire(prepared_t *statement);
 void statement_drop(cache_item_t *item);
