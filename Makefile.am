@@ -23,4 +23,6 @@ include tests/faults/local.mk
 include tests/fuzz/local.mk
 include tests/model/local.mk
 include examples/local.mk
+include examples/event_loops/local.mk
+include examples/monitoring/local.mk
 include man/local.mk

@@ -94,7 +94,7 @@ pool_status_t command_switchover(invocation_t *invocation)
 {
     int64_t drain = invocation->numbers[ARGUMENT_DRAIN], paused = 0;
     pool_status_t status = control_switchover(invocation->pool, invocation->changes,
-                                              drain == CONTROL_UNSET ? POOL_DEFAULT_TIMEOUT : drain, &paused);
+                                              drain == CONTROL_UNSET ? POOL_DEFAULT_TIMEOUT : drain, false, &paused);
     put_milliseconds(invocation->result, "paused_ms", paused);
     return after_suspending(invocation, status);
 }

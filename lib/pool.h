@@ -44,7 +44,7 @@ typedef enum {
     POOL_OK = 0,
     POOL_TIMEOUT = 1,      /* a deadline passed */
     POOL_SUSPENDED = 2,    /* suspended, and suspend_policy is "fail" */
-    POOL_OVERLOADED = 3,   /* max_waiters callers are waiting already */
+    POOL_OVERLOADED = 3,   /* turned away by max_waiters or overload_timeout */
     POOL_CLOSED = 4,       /* the pool is shut down */
     POOL_CONFIG = 5,       /* bad option, URL or configuration file */
     POOL_DRIVER = 6,       /* the plugin is missing or does not fit */
@@ -116,6 +116,7 @@ pool_status_t pool_release(pool_conn_t conn);
 pool_status_t pool_discard(pool_conn_t conn); /* release, and close instead of reusing */
 void pool_conn_cleanup(pool_conn_t *conn);    /* releases *conn if it is still on loan */
 
+const char *pool_conn_driver(pool_conn_t conn); /* "sqlite", "mysql"; NULL after the loan */
 void *pool_native(pool_conn_t conn); /* sqlite3 * or MYSQL *; NULL after the loan */
 /* The program's own state for one session, such as native prepared statements. It outlasts the
  * loan; `destroy` runs before the session is reset or closed. */
@@ -161,6 +162,9 @@ pool_status_t pool_exec(pool_conn_t conn, const char *sql, pool_args_t args);
 pool_status_t pool_query(pool_conn_t conn, const char *sql, pool_args_t args, pool_rows_t *rows);
 /* pool_query() in constant memory; the connection runs nothing else until the rows are closed. */
 pool_status_t pool_stream(pool_conn_t conn, const char *sql, pool_args_t args, pool_rows_t *rows);
+/* Runs one statement for each row of `values`, which has `rows` times `columns` members; all or none. */
+pool_status_t pool_exec_batch(pool_conn_t conn, const char *sql, const pool_value_t *values, size_t columns,
+                              size_t rows);
 /* Several statements, no arguments; stops at the first that fails. */
 pool_status_t pool_script(pool_conn_t conn, const char *sql);
 int64_t pool_changes(pool_conn_t conn); /* rows matched by the last write */
@@ -178,6 +182,8 @@ int64_t pool_rows_int(pool_rows_t rows, int column);
 double pool_rows_real(pool_rows_t rows, int column);
 const char *pool_rows_text(pool_rows_t rows, int column);
 const void *pool_rows_blob(pool_rows_t rows, int column, size_t *size);
+/* Moves to a procedure's next result. False if there is none. */
+bool pool_rows_next_result(pool_rows_t rows);
 /* Returns the first error met while reading. pool_release() closes rows left open. */
 pool_status_t pool_rows_close(pool_rows_t rows);
 
@@ -192,6 +198,64 @@ typedef pool_status_t pool_transaction_fn(pool_conn_t conn, void *arg);
 POOL_MUST_CHECK pool_status_t pool_transact(pool_t *pool, pool_transaction_fn *fn, void *arg);
 POOL_MUST_CHECK pool_status_t pool_transact_at(pool_t *pool, int64_t timeout_ms, pool_transaction_fn *fn, void *arg,
                                                const char *site);
+
+/* Requests: a borrow or a transaction, with one limit for all of it */
+
+#define POOL_READS 0x1u        /* only reads */
+#define POOL_REPLICA 0x2u      /* only reads, and may see slightly old data */
+#define POOL_AUTOCOMMIT 0x4u   /* put no transaction around the function */
+#define POOL_GROUP_COMMIT 0x8u /* may share its commit with other transactions */
+/* 0x10 is never a flag, so that the slip `.flags = POOL_READ_ONLY` is refused. */
+
+typedef struct { /* grows only at its end, by multiples of 8 bytes; zero is each member's default */
+    size_t size;
+    const char *site;  /* static, as for pool_acquire_at() */
+    const char *tag;   /* such as "GET /orders", for operators and traces */
+    const char *after; /* from pool_position(): see at least that much */
+    int64_t limit_ms;  /* for everything: the borrow, all statements, all attempts */
+    uint32_t flags;
+    pool_isolation_t isolation;
+} pool_request_t;
+
+/* pool_request_t request = POOL_REQUEST_INIT;  or in C, as an argument: POOL_REQUEST(.limit_ms = 200) */
+#define POOL_REQUEST_INIT {sizeof(pool_request_t), POOL_HERE, NULL, NULL, 0, 0, POOL_ISOLATION_DEFAULT}
+#ifndef __cplusplus
+#define POOL_REQUEST(...) (&(pool_request_t){.size = sizeof(pool_request_t), .site = POOL_HERE, __VA_ARGS__})
+#endif
+
+/* A NULL request has all the defaults. */
+POOL_MUST_CHECK pool_status_t pool_acquire_with(pool_t *pool, const pool_request_t *request, pool_conn_t *conn);
+POOL_MUST_CHECK pool_status_t pool_transact_with(pool_t *pool, const pool_request_t *request, pool_transaction_fn *fn,
+                                                 void *arg);
+
+/* Runs `fn` in a transaction on this loan, or in a savepoint if one is open. */
+POOL_MUST_CHECK pool_status_t pool_transact_on(pool_conn_t conn, pool_transaction_fn *fn, void *arg);
+
+/* Hooks, fixed once the pool is open. `destroy`, which may be NULL, gets `arg` once nothing can use it. */
+
+/* Prepares each new or reset session. */
+pool_status_t pool_config_on_connect(pool_config_t *config, pool_transaction_fn *fn, void *arg,
+                                     void (*destroy)(void *arg));
+
+/* Writes the password, or a token, for one connect into `password`, which has `size` bytes. */
+typedef pool_status_t pool_password_fn(const char *host, uint16_t port, const char *username, char *password,
+                                       size_t size, void *arg);
+pool_status_t pool_config_on_password(pool_config_t *config, pool_password_fn *fn, void *arg,
+                                      void (*destroy)(void *arg));
+
+/* Event loops */
+
+typedef struct libpool_async pool_async_t;
+typedef void pool_done_fn(pool_status_t status, void *arg);
+
+POOL_MUST_CHECK pool_status_t pool_async_new(pool_async_t **async);
+int pool_async_fd(const pool_async_t *async); /* readable while pool_async_dispatch() has work */
+/* pool_transact_with() on one of the library's threads. `job` may be NULL. */
+POOL_MUST_CHECK pool_status_t pool_async_submit(pool_async_t *async, pool_t *pool, const pool_request_t *request,
+                                                pool_transaction_fn *fn, pool_done_fn *done, void *arg, uint64_t *job);
+size_t pool_async_dispatch(pool_async_t *async); /* calls `done` for jobs that have ended; returns how many */
+void pool_async_cancel(pool_async_t *async, uint64_t job);
+void pool_async_free(pool_async_t *async);
 
 /* Steering a running pool */
 
@@ -212,9 +276,38 @@ pool_status_t pool_resume(pool_t *pool);
 /* Moves the pool to the database or login in `changes` while borrowers wait, or changes nothing. */
 pool_status_t pool_switchover(pool_t *pool, const pool_config_t *changes, int64_t drain_ms);
 
+/* Watching */
+
+typedef enum {
+    POOL_TRACE_BORROW = 0,    /* duration: the wait */
+    POOL_TRACE_STATEMENT = 1, /* duration: from its start until it ended, or its rows closed */
+    POOL_TRACE_RELEASE = 2,   /* duration: the loan */
+    POOL_TRACE_LIMIT_ = 0x7fffffff
+} pool_trace_kind_t;
+
+typedef struct { /* grows only at its end; lasts for the call; a text may be NULL */
+    size_t size;
+    const char *pool_name, *host, *site, *tag, *sql;
+    int64_t duration_ns;
+    int64_t rows; /* read, or matched by a write */
+    pool_trace_kind_t kind;
+    pool_status_t status;
+} pool_trace_t;
+
+/* Process-wide, like pool_set_log(). */
+typedef void pool_trace_fn(void *arg, const pool_trace_t *trace);
+void pool_set_trace(pool_trace_fn *fn, void *arg);
+
+/* Replicas */
+
+/* Names all that the primary has committed so far. free() it. */
+pool_status_t pool_position(pool_t *pool, int64_t timeout_ms, char **position);
+
 /* The admin socket serves every pool of the process. A NULL path is where poolctl looks. */
 
 pool_status_t pool_admin_start(const char *socket_path, pool_admin_t **admin);
+/* A second socket, for monitoring: members of `group` may connect, and nobody can change anything. */
+pool_status_t pool_admin_start_read_only(const char *socket_path, const char *group, pool_admin_t **admin);
 const char *pool_admin_path(const pool_admin_t *admin);
 void pool_admin_stop(pool_admin_t *admin);
 /* Runs one JSON request without a socket. free() the reply. */

@@ -247,6 +247,9 @@ typedef struct {
     pool_status_t (*position)(pool_session_t *session, char *position, size_t size, pool_error_t *error);
     /* Whether this replica has applied `position`, which may be any text; false if it makes no sense. */
     pool_status_t (*has_reached)(pool_session_t *session, const char *position, bool *reached, pool_error_t *error);
+    /* No I/O. The number that `value`, a blob in this column of the current row, stands for, as a bit
+     * field does. False if it is no number, or above INT64_MAX. */
+    bool (*blob_to_int)(pool_result_t *result, int column, const pool_value_t *value, int64_t *number);
 } pool_driver_t;
 
 /* Called once in a process. Returns a table that lasts for ever, or NULL if the driver cannot

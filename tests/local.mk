@@ -22,6 +22,12 @@ include tests/cluster/local.mk
 include tests/sql/local.mk
 include tests/admin/local.mk
 include tests/poolctl/local.mk
+include tests/incident/local.mk
+include tests/watch/local.mk
+include tests/jobs/local.mk
+include tests/group/local.mk
+include tests/replicas/local.mk
+include tests/limit/local.mk
 endif
 
 include tests/dist/local.mk

@@ -34,6 +34,7 @@ static const pool_error_t no_memory = {.status = POOL_NOMEM, .message = "out of 
 
 /* The message itself is on the heap, to keep the thread-local block small (see THREAD_LOCAL). */
 static THREAD_LOCAL const pool_error_t *last = &no_error;
+THREAD_LOCAL unsigned errors_raised;
 
 static pthread_once_t key_once = PTHREAD_ONCE_INIT;
 static pthread_key_t key;
@@ -89,11 +90,18 @@ pool_status_t error_no_memory(pool_error_t *error)
     return POOL_NOMEM;
 }
 
+/* A kept error is allocated only up to the end of its message. */
+static size_t used_size(const pool_error_t *error)
+{
+    return offsetof(pool_error_t, message) + strlen(error->message) + 1;
+}
+
 pool_status_t error_raise(const pool_error_t *error)
 {
     pool_error_t *buffer = thread_buffer();
+    errors_raised++;
     if (buffer)
-        *buffer = *error;
+        memmove(buffer, error, used_size(error));
     last = buffer ? buffer : &no_memory;
     return error->status;
 }
@@ -110,6 +118,7 @@ pool_status_t fail(pool_status_t status, const char *format, ...)
 
 pool_status_t fail_no_memory(void)
 {
+    errors_raised++;
     last = &no_memory;
     return POOL_NOMEM;
 }
@@ -134,14 +143,48 @@ void error_keep(kept_error_t *kept, const pool_error_t *error)
     if (kept->status != POOL_OK)
         return;
     kept->status = error->status;
-    kept->details = malloc(sizeof *error);
+    kept->details = malloc(used_size(error));
     if (kept->details)
-        *kept->details = *error;
+        memcpy(kept->details, error, used_size(error));
+}
+
+void error_keep_last(kept_error_t *kept, pool_status_t status)
+{
+    if (kept->status != POOL_OK)
+        return;
+    error_keep(kept, last);
+    kept->status = status;
+}
+
+pool_status_t error_last_status(void)
+{
+    return last->status;
+}
+
+pool_status_t error_explain(pool_status_t status, const char *format, ...)
+{
+    pool_error_t error;
+    va_list args;
+    va_start(args, format);
+    fill(&error, status, last->sqlstate, last->code, format, args);
+    va_end(args);
+    return error_raise(&error);
 }
 
 pool_status_t error_replay(const kept_error_t *kept)
 {
-    return kept->details ? error_raise(kept->details) : fail(kept->status, "out of memory for this error's message");
+    if (kept->details)
+        error_raise(kept->details);
+    else
+        fail(kept->status, "out of memory for this error's message");
+    return kept->status;
+}
+
+pool_status_t error_report(kept_error_t *kept)
+{
+    pool_status_t status = kept->status == POOL_OK ? POOL_OK : error_replay(kept);
+    error_forget(kept);
+    return status;
 }
 
 void error_forget(kept_error_t *kept)

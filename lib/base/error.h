@@ -2,6 +2,7 @@
 #ifndef LIBPOOL_ERROR_H
 #define LIBPOOL_ERROR_H
 
+#include "base/thread.h"
 #include "pool_driver.h"
 
 #define PRINTF_LIKE(format_at, first_at) __attribute__((format(printf, format_at, first_at)))
@@ -32,15 +33,25 @@ PRINTF_LIKE(2, 3) pool_status_t fail_system(int number, const char *format, ...)
 
 /* Copies the thread's last failure. */
 void error_last(pool_error_t *error);
+pool_status_t error_last_status(void);
+/* Rewords the thread's last failure, which keeps its SQLSTATE and code. pool_errmsg() may be among the arguments. */
+PRINTF_LIKE(2, 3) pool_status_t error_explain(pool_status_t status, const char *format, ...);
+/* Rises with each failure of this thread, so that a caller can tell whether the last one is new. */
+extern THREAD_LOCAL unsigned errors_raised __attribute__((visibility("hidden")));
 
 /* A failure to report again later. It is small, and zero while there is none. */
 typedef struct {
     pool_status_t status;
-    pool_error_t *details;
+    void *details; /* a pool_error_t up to the end of its message */
 } kept_error_t;
 
-void error_keep(kept_error_t *kept, const pool_error_t *error); /* the first one stays */
-pool_status_t error_replay(const kept_error_t *kept);           /* makes it the thread's last failure */
+/* Of several failures, the first one stays. */
+void error_keep(kept_error_t *kept, const pool_error_t *error);
+void error_keep_last(kept_error_t *kept, pool_status_t status);
+/* Makes it the thread's last failure. */
+pool_status_t error_replay(const kept_error_t *kept);
+/* Replays it if there is one, and forgets it. */
+pool_status_t error_report(kept_error_t *kept);
 void error_forget(kept_error_t *kept);
 
 #endif

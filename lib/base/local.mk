@@ -3,6 +3,7 @@ libpool_la_SOURCES += \
 	lib/base/clock.h \
 	lib/base/coarse_clock.c lib/base/coarse_clock.h \
 	lib/base/error.c lib/base/error.h \
+	lib/base/heap.c lib/base/heap.h \
 	lib/base/histogram.c lib/base/histogram.h \
 	lib/base/locks.c lib/base/locks.h \
 	lib/base/log.c lib/base/log.h \

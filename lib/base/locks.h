@@ -35,12 +35,12 @@ extern mutex_t watchdog_lock; /* starting and stopping the watchdog */
 extern mutex_t registry_lock; /* the list of pools, and their names */
 extern mutex_t leaf_lock;     /* spare entries and the logger: a few stores at a time */
 
-TAKES(mutex) UNCHECKED_LOCKING static inline void mutex_lock(mutex_t *mutex)
+UNCHECKED_LOCKING static inline void mutex_lock(mutex_t *mutex) TAKES(mutex)
 {
     pthread_mutex_lock(&mutex->mutex);
 }
 
-RELEASES(mutex) UNCHECKED_LOCKING static inline void mutex_unlock(mutex_t *mutex)
+UNCHECKED_LOCKING static inline void mutex_unlock(mutex_t *mutex) RELEASES(mutex)
 {
     pthread_mutex_unlock(&mutex->mutex);
 }

@@ -107,9 +107,21 @@ static pool_status_t check_fixed(settings_t *settings, const settings_t *base)
     return POOL_OK;
 }
 
+static pool_status_t apply_hooks(settings_t *settings, const settings_t *base, const pool_config_t *changes)
+{
+    for (hook_id_t id = 0; id < HOOK_COUNT; id++) {
+        if (base && changes->hooks[id] && !hooks_match(base->hooks[id], changes->hooks[id]))
+            return fail(POOL_CONFIG, "a hook cannot change while the pool runs");
+        settings->hooks[id] = hook_share(base ? base->hooks[id] : changes->hooks[id]);
+    }
+    return POOL_OK;
+}
+
 static pool_status_t build(settings_t *settings, const settings_t *base, const pool_config_t *changes)
 {
     pool_status_t status = apply_values(settings, base, changes);
+    if (status == POOL_OK)
+        status = apply_hooks(settings, base, changes);
     if (status != POOL_OK)
         return status;
     const char *text = settings->values[OPTION_URL].text;
@@ -162,13 +174,19 @@ void settings_drop(settings_t *settings)
     endpoint_drop(settings->endpoint);
     for (option_id_t id = 0; id < OPTION_COUNT; id++)
         secret_free(settings->values[id].text);
+    for (hook_id_t id = 0; id < HOOK_COUNT; id++)
+        hook_drop(settings->hooks[id]);
     free(settings);
 }
 
 int64_t settings_number(const settings_t *settings, option_id_t id)
 {
+    if (option_is_text(&options[id]))
+        return settings_text(settings, id) != NULL;
     int64_t number = settings->values[id].number;
     int64_t maximum = settings->values[OPTION_MAXIMUM_POOL_SIZE].number;
+    if (id == OPTION_REPLICA_POOL_SIZE && number == 0)
+        return maximum;
     return id == OPTION_MINIMUM_IDLE && number > maximum ? maximum : number;
 }
 

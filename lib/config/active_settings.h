@@ -11,6 +11,7 @@ typedef struct {
     endpoint_t *endpoint;
     /* VALUE_SET marks what was set explicitly, and so wins over a URL. */
     option_value_t values[OPTION_COUNT];
+    hook_t *hooks[HOOK_COUNT];
 } settings_t;
 
 /* `base` with `changes` applied. A NULL base is the defaults; only then may every option change. */
@@ -19,7 +20,7 @@ settings_t *settings_share(settings_t *settings);
 /* May call the driver, so never under a lock. */
 void settings_drop(settings_t *settings);
 
-/* The number in force: minimum_idle is at most the maximum. */
+/* The number in force: minimum_idle is at most the maximum. For a text, whether it is set. */
 int64_t settings_number(const settings_t *settings, option_id_t id);
 /* NULL if it is unset or empty. */
 const char *settings_text(const settings_t *settings, option_id_t id);

@@ -72,6 +72,39 @@ void pool_config_free(pool_config_t *config)
         return;
     for (option_id_t id = 0; id < OPTION_COUNT; id++)
         secret_free(config->values[id].text);
+    for (hook_id_t id = 0; id < HOOK_COUNT; id++)
+        hook_drop(config->hooks[id]);
     free(config->source);
     free(config);
+}
+
+/* If the hook is not stored, nothing can use its argument, so that is destroyed at once. */
+static pool_status_t set_hook(pool_config_t *config, hook_id_t id, const hook_t *given)
+{
+    bool wanted = given->on_connect || given->on_password;
+    hook_t *hook = config && wanted ? malloc(sizeof *hook) : NULL;
+    if (hook) {
+        *hook = *given;
+        atomic_init(&hook->references, 1);
+    } else if (given->destroy)
+        given->destroy(given->arg);
+    if (!config)
+        return fail(POOL_MISUSE, "the configuration for this hook is NULL");
+    if (wanted && !hook)
+        return fail_no_memory();
+    hook_drop(config->hooks[id]);
+    config->hooks[id] = hook;
+    return POOL_OK;
+}
+
+pool_status_t pool_config_on_connect(pool_config_t *config, pool_transaction_fn *fn, void *arg,
+                                     void (*destroy)(void *arg))
+{
+    return set_hook(config, HOOK_CONNECT, &(hook_t){.on_connect = fn, .arg = arg, .destroy = destroy});
+}
+
+pool_status_t pool_config_on_password(pool_config_t *config, pool_password_fn *fn, void *arg,
+                                      void (*destroy)(void *arg))
+{
+    return set_hook(config, HOOK_PASSWORD, &(hook_t){.on_password = fn, .arg = arg, .destroy = destroy});
 }

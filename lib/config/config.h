@@ -3,9 +3,11 @@
 #define LIBPOOL_CONFIG_H
 
 #include "config/option_table.h"
+#include "config/hooks.h"
 
 struct libpool_config {
     option_value_t values[OPTION_COUNT];
+    hook_t *hooks[HOOK_COUNT];
     char *source; /* the absolute path of the file that it was loaded from, or NULL; freed with it */
 };
 

@@ -10,6 +10,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 typedef struct plugin {
     struct plugin *next;
@@ -85,7 +86,7 @@ static pool_status_t check(const plugin_t *plugin, const char *path)
     return POOL_OK;
 }
 
-static pool_status_t initialise(void *handle, const char *path, plugin_t **found)
+NEEDS(loader_lock) static pool_status_t initialise(void *handle, const char *path, plugin_t **found)
 {
     const pool_driver_t *(*init)(const pool_host_t *);
     *(void **)&init = dlsym(handle, "pool_driver_init");
@@ -106,7 +107,7 @@ static pool_status_t initialise(void *handle, const char *path, plugin_t **found
     return POOL_OK;
 }
 
-static pool_status_t load(const char *scheme, const char *path, const pool_driver_t **driver)
+NEEDS(loader_lock) static pool_status_t load(const char *scheme, const char *path, const pool_driver_t **driver)
 {
     void *handle = dlopen(path, RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
     if (!handle)
@@ -123,6 +124,16 @@ static pool_status_t load(const char *scheme, const char *path, const pool_drive
     return check(plugin, path);
 }
 
+/* Other libraries add their own name or version to a scheme, as in x+client and x2. */
+static void hint_at_scheme(const char *scheme, const char *folder)
+{
+    char path[PATH_MAX];
+    int stem = (int)strcspn(scheme, "+-_0123456789");
+    if (stem > 0 && snprintf(path, sizeof path, "%s/%.*s.so", folder, stem, scheme) < (int)sizeof path &&
+        access(path, F_OK) == 0)
+        fail(POOL_DRIVER, "no driver for the scheme \"%s\"; did you mean %.*s?", scheme, stem, scheme);
+}
+
 pool_status_t loader_load(const char *scheme, const char *driver_dir, const pool_driver_t **driver)
 {
     char path[PATH_MAX];
@@ -132,5 +143,7 @@ pool_status_t loader_load(const char *scheme, const char *driver_dir, const pool
     mutex_lock(&loader_lock);
     pool_status_t status = load(scheme, path, driver);
     mutex_unlock(&loader_lock);
+    if (status == POOL_DRIVER && access(path, F_OK) != 0)
+        hint_at_scheme(scheme, loader_folder(driver_dir));
     return status;
 }

@@ -42,10 +42,10 @@ static pool_status_t match_parameter(const pool_driver_t *driver, const url_t *u
         return POOL_OK;
     }
 
-    suggestion_t suggestion = {.typed = given->name};
+    hint_t hint = {.typed = given->name};
     for (size_t i = 0; i < driver->parameter_count; i++) {
         const pool_parameter_t *parameter = loader_parameter(driver, i);
-        suggestion_offer(&suggestion, parameter->name);
+        hint_offer(&hint, parameter->name, parameter->name);
         if (!names_match(given->name, parameter->name))
             continue;
         if (values[i])
@@ -54,13 +54,13 @@ static pool_status_t match_parameter(const pool_driver_t *driver, const url_t *u
         given->secret = parameter->kind == POOL_PARAMETER_SECRET;
         return POOL_OK;
     }
-    options_offer(&suggestion);
+    options_offer(&hint);
+    const char *advice = hint_text(&hint, "pool-options(7) and the driver's page list the known ones");
     if (may_be_password(url, given))
-        return fail(POOL_CONFIG,
-                    "url: unknown parameter; did you mean %s? In a password, write @ as %%40 and ? as %%3F",
-                    suggestion.nearest);
-    return fail(POOL_CONFIG, "url: unknown parameter \"%.64s\" for the %s driver; did you mean %s?", given->name,
-                driver->name, suggestion.nearest);
+        return fail(POOL_CONFIG, "url: unknown parameter; in a password, write @ as %%40 and ? as %%3F. Otherwise, %s",
+                    advice);
+    return fail(POOL_CONFIG, "url: unknown parameter \"%.64s\" for the %s driver; %s", given->name, driver->name,
+                advice);
 }
 
 static pool_status_t make_target(endpoint_t *endpoint, pool_target_spec_t *spec)

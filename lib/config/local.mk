@@ -3,6 +3,8 @@ libpool_la_SOURCES += \
 	lib/config/config.c lib/config/config.h \
 	lib/config/driver_loader.c lib/config/driver_loader.h \
 	lib/config/endpoint.c lib/config/endpoint.h \
+	lib/config/hint.c lib/config/hint.h \
+	lib/config/hooks.c lib/config/hooks.h \
 	lib/config/login.c lib/config/login.h \
 	lib/config/option_table.c lib/config/option_table.h \
 	lib/config/parse.c lib/config/parse.h \

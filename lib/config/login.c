@@ -9,14 +9,14 @@
 
 static pool_status_t read_password(login_t *login, const char *path, pool_error_t *error)
 {
-    char *text = login->from_file;
+    char *text = login->secret;
     size_t size = 0;
     FILE *file = fopen(path, "re");
     int failure = file ? 0 : errno;
     if (file) {
         /* Unbuffered, so that no copy stays behind in freed memory. */
         setbuf(file, NULL);
-        size = fread(text, 1, sizeof login->from_file - 1, file);
+        size = fread(text, 1, LONGEST_PASSWORD + 1, file);
         failure = ferror(file) ? errno : 0;
         fclose(file);
     }
@@ -34,26 +34,39 @@ static pool_status_t read_password(login_t *login, const char *path, pool_error_
     return POOL_OK;
 }
 
-pool_status_t login_prepare(login_t *login, const settings_t *settings, pool_error_t *error)
+static pool_status_t ask_hook(login_t *login, const hook_t *hook, pool_error_t *error)
 {
+    memset(login->secret, 0, sizeof login->secret);
+    pool_status_t status = hook->on_password(login->login.host, login->login.port, login->login.username,
+                                             login->secret, sizeof login->secret, hook->arg);
+    if (status != POOL_OK)
+        return error_fill(error, POOL_CONNECT, NULL, 0, "the password hook failed with the status %s",
+                          pool_status_name(status));
+    if (!memchr(login->secret, '\0', sizeof login->secret))
+        return error_fill(error, POOL_CONNECT, NULL, 0, "the password hook must write at most %d bytes and a NUL",
+                          LONGEST_TOKEN);
+    login->login.password = login->secret;
+    return POOL_OK;
+}
+
+pool_status_t login_prepare(login_t *login, const settings_t *settings, size_t host_index, pool_error_t *error)
+{
+    const url_host_t *host = &settings->endpoint->url->hosts[host_index];
     login->login = (pool_login_t){
         .size = sizeof login->login,
+        .host = host->name,
+        .port = host->port,
         .username = settings_text(settings, OPTION_USERNAME),
         .password = settings->values[OPTION_PASSWORD].text,
         .timeout_ms = settings_number(settings, OPTION_LOGIN_TIMEOUT),
     };
+    if (settings->hooks[HOOK_PASSWORD])
+        return ask_hook(login, settings->hooks[HOOK_PASSWORD], error);
     const char *path = settings_text(settings, OPTION_PASSWORD_FILE);
     return path ? read_password(login, path, error) : POOL_OK;
 }
 
-void login_choose_host(login_t *login, const settings_t *settings, size_t host_index)
-{
-    const url_host_t *host = &settings->endpoint->url->hosts[host_index];
-    login->login.host = host->name;
-    login->login.port = host->port;
-}
-
 void login_wipe(login_t *login)
 {
-    explicit_bzero(login->from_file, sizeof login->from_file);
+    explicit_bzero(login->secret, sizeof login->secret);
 }

@@ -13,7 +13,7 @@ enum { SECONDS = 1000, MINUTES = 60 * SECONDS, LONGEST_TEXT = 8192, LONGEST_SQL 
 static const char *const suspend_policies[] = {
     [SUSPEND_WAIT] = "wait", [SUSPEND_BLOCK] = "block", [SUSPEND_FAIL] = "fail", NULL};
 static const char *const reset_policies[] = {
-    [RESET_AUTO] = "auto", [RESET_ALWAYS] = "always", [RESET_NEVER] = "never", NULL};
+    [RESET_AUTO] = "auto", [RESET_ALWAYS] = "always", [RESET_NEVER] = "never", [RESET_SEEN] = "seen", NULL};
 static const char *const isolation_levels[] = {[POOL_ISOLATION_DEFAULT] = "default",
                                                [POOL_ISOLATION_READ_UNCOMMITTED] = "read_uncommitted",
                                                [POOL_ISOLATION_READ_COMMITTED] = "read_committed",
@@ -58,6 +58,15 @@ const option_t options[OPTION_COUNT] = {
     [OPTION_SESSION_RESET] = {"session_reset", LIVE, CHOICE(reset_policies)},
     [OPTION_STATEMENT_CACHE_SIZE] = {"statement_cache_size", LIVE, COUNT(64, 0, 10000)},
     [OPTION_DRIVER_DIR] = {"driver_dir", TEXT(0, LONGEST_TEXT)},
+    [OPTION_OVERLOAD_TIMEOUT] = {"overload_timeout", LIVE, DURATION(0, 0)},
+    [OPTION_STATISTICS] = {"statistics", LIVE, BOOLEAN(true)},
+    [OPTION_SLOW_STATEMENT_THRESHOLD] = {"slow_statement_threshold", LIVE, DURATION(0, 0)},
+    [OPTION_REPLICA_URL] = {"replica_url", LIVE, TEXT(0, LONGEST_TEXT)},
+    [OPTION_REPLICA_POOL_SIZE] = {"replica_pool_size", LIVE, COUNT(0, 1, LARGEST_POOL)},
+    [OPTION_MAX_REPLICA_LAG] = {"max_replica_lag", LIVE, DURATION(5 * SECONDS, 0)},
+    [OPTION_REPLICA_FALLBACK] = {"replica_fallback", LIVE, BOOLEAN(true)},
+    [OPTION_SHARED_LIMIT] = {"shared_limit", LIVE, COUNT(0, 0, LARGEST_POOL)},
+    [OPTION_SHARED_LIMIT_FILE] = {"shared_limit_file", TEXT(0, LONGEST_TEXT)},
 };
 
 option_id_t option_lookup(const char *name)
@@ -69,15 +78,12 @@ option_id_t option_lookup(const char *name)
     return id;
 }
 
-void options_offer(suggestion_t *suggestion)
+void options_offer(hint_t *hint)
 {
     for (option_id_t id = 0; id < OPTION_COUNT; id++) {
-        suggestion_offer(suggestion, options[id].name);
-        if (!options[id].alias)
-            continue;
-        suggestion_offer(suggestion, options[id].alias);
-        if (suggestion->nearest == options[id].alias)
-            suggestion->nearest = options[id].name;
+        hint_offer(hint, options[id].name, options[id].name);
+        if (options[id].alias)
+            hint_offer(hint, options[id].alias, options[id].name);
     }
 }
 
@@ -86,12 +92,12 @@ pool_status_t option_find(const char *name, option_id_t *id)
     *id = option_lookup(name);
     if (*id < OPTION_COUNT)
         return POOL_OK;
-    suggestion_t suggestion = {.typed = name};
-    options_offer(&suggestion);
+    hint_t hint = {.typed = name};
+    options_offer(&hint);
     /* What follows a `=` may be a password. */
     size_t shown = strcspn(name, "=:");
-    return fail(POOL_CONFIG, "unknown option \"%.*s\"; did you mean %s?", shown < 64 ? (int)shown : 64, name,
-                suggestion.nearest);
+    return fail(POOL_CONFIG, "unknown option \"%.*s\"; %s", shown < 64 ? (int)shown : 64, name,
+                hint_text(&hint, "pool-options(7) lists the options"));
 }
 
 static pool_status_t parse_choice(const option_t *option, const char *text, int64_t *number)

@@ -4,6 +4,7 @@
 
 #include "config/parse.h"
 #include "pool_driver.h"
+#include "config/hint.h"
 
 enum { LARGEST_POOL = 10000, LONGEST_POOL_NAME = 255, LONGEST_PASSWORD = 8192, DIGITS_SIZE = 24 };
 
@@ -38,13 +39,22 @@ typedef enum {
     OPTION_SESSION_RESET,
     OPTION_STATEMENT_CACHE_SIZE,
     OPTION_DRIVER_DIR,
+    OPTION_OVERLOAD_TIMEOUT,
+    OPTION_STATISTICS,
+    OPTION_SLOW_STATEMENT_THRESHOLD,
+    OPTION_REPLICA_URL,
+    OPTION_REPLICA_POOL_SIZE,
+    OPTION_MAX_REPLICA_LAG,
+    OPTION_REPLICA_FALLBACK,
+    OPTION_SHARED_LIMIT,
+    OPTION_SHARED_LIMIT_FILE,
     OPTION_COUNT
 } option_id_t;
 
 typedef enum { KIND_TEXT, KIND_SECRET, KIND_COUNT, KIND_DURATION, KIND_BOOLEAN, KIND_CHOICE } option_kind_t;
 
 enum { SUSPEND_WAIT, SUSPEND_BLOCK, SUSPEND_FAIL };
-enum { RESET_AUTO, RESET_ALWAYS, RESET_NEVER };
+enum { RESET_AUTO, RESET_ALWAYS, RESET_NEVER, RESET_SEEN };
 
 typedef struct {
     const char *name;
@@ -74,7 +84,7 @@ typedef struct {
 option_id_t option_lookup(const char *name);
 /* Fails with the nearest known name. */
 pool_status_t option_find(const char *name, option_id_t *id);
-void options_offer(suggestion_t *suggestion);
+void options_offer(hint_t *hint);
 /* Checks `text` against `option`. Text itself is not stored. */
 pool_status_t option_parse(const option_t *option, const char *text, int64_t *number);
 /* The one spelling of a value, not masked. It may be in `digits`. */

@@ -72,7 +72,7 @@ void control_connections(pool_t *pool, void (*visit)(void *arg, const connection
 }
 
 /* The entry stays with its borrower until the release, but is no longer one of the pool's connections. */
-static void abort_loan(pool_t *pool, entry_t *entry, uint64_t word)
+NEEDS(pool_lock) static void abort_loan(pool_t *pool, entry_t *entry, uint64_t word)
 {
     entry->reason = CLOSE_ABORTED;
     cancel_by_cutting(pool, entry, POOL_DISCONNECTED);
@@ -82,7 +82,7 @@ static void abort_loan(pool_t *pool, entry_t *entry, uint64_t word)
         worker_assign(pool, entry, ERRAND_FREE_LOCKS);
 }
 
-static pool_status_t abort_entry(pool_t *pool, entry_t *entry, int64_t uses)
+NEEDS(pool_lock) static pool_status_t abort_entry(pool_t *pool, entry_t *entry, int64_t uses)
 {
     for (;;) {
         uint64_t word = entry_word(entry);

@@ -46,7 +46,7 @@ void control_dismiss(actor_t *actor);
     X(waiting, false, "Borrowers waiting for a connection")                \
     X(acquired, true, "Loans made")                                        \
     X(timeouts, true, "Borrows that ran out of time")                      \
-    X(rejected, true, "Borrows refused by max_waiters or suspend_policy")  \
+    X(rejected, true, "Borrows refused by max_waiters, overload_timeout or suspend_policy")  \
     X(created, true, "Connections opened")                                 \
     X(closed, true, "Connections closed")                                  \
     X(connect_failures, true, "Attempts to open a connection that failed") \
@@ -93,13 +93,24 @@ pool_status_t control_events(pool_t *pool, void (*visit)(void *arg, const event_
 
 #define CONTROL_UNSET (-1)
 
-/* pool_reconfigure(), except that a URL that has not changed evicts nothing. */
+typedef struct {
+    bool reload;   /* a URL that has not changed evicts nothing */
+    bool dry_run;  /* change nothing */
+    bool check;    /* first connect with the new options, and change nothing if that fails */
+    bool describe; /* set `before` and `after` */
+
+    pool_config_t *before, *after; /* as control_config() gives them; the caller frees both, after a failure too */
+    bool undoes_switchover;
+} change_t;
+
+/* pool_reconfigure(), with those choices. */
+pool_status_t control_change(pool_t *pool, const pool_config_t *changes, change_t *change);
 pool_status_t control_reload(pool_t *pool, const pool_config_t *changes);
 /* Either duration may be CONTROL_UNSET. A drain that fails undoes the suspension. */
 pool_status_t control_suspend(pool_t *pool, int64_t for_ms, int64_t drain_ms);
 pool_status_t control_soft_evict(pool_t *pool, uint64_t *closed, uint64_t *marked);
-/* `drain_ms` may be POOL_DEFAULT_TIMEOUT. */
-pool_status_t control_switchover(pool_t *pool, const pool_config_t *changes, int64_t drain_ms, int64_t *paused);
+/* `drain_ms` may be POOL_DEFAULT_TIMEOUT. With `force`, the drain goes on although waiters time out. */
+pool_status_t control_switchover(pool_t *pool, const pool_config_t *changes, int64_t drain_ms, bool force, int64_t *paused);
 /* `uses` may be CONTROL_UNSET. POOL_MISUSE if there is no such connection, or no longer that loan. */
 pool_status_t control_abort(pool_t *pool, uint64_t number, int64_t uses);
 

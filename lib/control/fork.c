@@ -6,6 +6,7 @@
 #include "pool/events.h"
 #include "pool/housekeeper.h"
 #include "pool/registry.h"
+#include "pool/sharing.h"
 #include "pool/watchdog.h"
 #include "pool/worker.h"
 
@@ -21,7 +22,10 @@ static void quieten(pool_t *pool)
     pool->run.forking = true;
     int64_t wait = pool->driver->flags & POOL_DRIVER_IN_PROCESS ? IN_PROCESS_CALL_WAIT : SERVER_CALL_WAIT;
     int64_t deadline = pool->run.workers.last_work_at + wait;
-    while (pool->run.workers.busy[WORK_CONNECT] + pool->run.workers.busy[WORK_CHORE] > 0 && clock_now() < deadline)
+    while (pool->run.workers.busy[WORK_CONNECT] + pool->run.workers.busy[WORK_CHECK] +
+                   pool->run.workers.busy[WORK_CLOSE] >
+               0 &&
+           clock_now() < deadline)
         await_change(pool, deadline);
     unlock_pool(pool);
 }
@@ -59,7 +63,7 @@ UNCHECKED_LOCKING static void in_parent(void)
     unlock_process();
 }
 
-static pool_forked_t whereabouts(const entry_t *entry)
+NEEDS(entry_lock) static pool_forked_t whereabouts(const entry_t *entry)
 {
     uint64_t word = entry_word(entry);
     bool in_use = (word & STATE_MASK) == STATE_IN_USE;
@@ -68,7 +72,7 @@ static pool_forked_t whereabouts(const entry_t *entry)
     return in_use || entry->open_cursors ? POOL_FORKED_LENT : POOL_FORKED_IDLE;
 }
 
-static void abandon_sessions(bool idle)
+NEEDS(entry_lock) NEEDS(registry_lock) static void abandon_sessions(bool idle)
 {
     for (pool_t *pool = registry_first(); pool; pool = pool->next)
         FOR_EACH_ENTRY (entry, pool)
@@ -77,7 +81,7 @@ static void abandon_sessions(bool idle)
 }
 
 /* Steering and metrics are each process's own, so only the settings carry over. */
-static void start_afresh(pool_t *pool)
+NEEDS(pool_lock) static void start_afresh(pool_t *pool)
 {
     FOR_EACH_ENTRY (entry, pool) {
         cursors_orphan(entry);
@@ -85,6 +89,7 @@ static void start_afresh(pool_t *pool)
     }
     POKE(pool->entry_count, 0);
     events_clear(pool);
+    sharing_forget(pool);
     registry_start_run(pool);
     if (pool->settings && pool->driver->target_forked)
         pool->driver->target_forked(pool->settings->endpoint->target);
@@ -96,6 +101,7 @@ UNCHECKED_LOCKING static void in_child(void)
     abandon_sessions(false);
     abandon_sessions(true);
     for (pool_t *pool = registry_first(); pool; pool = pool->next) {
+        POKE(pool->contenders, 0);
         start_afresh(pool);
         unlock_pool(pool);
     }

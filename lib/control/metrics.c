@@ -17,6 +17,11 @@ pool_status_t pool_stats(pool_t *pool, pool_stats_t *stats, size_t stats_size)
     return POOL_OK;
 }
 
+static int64_t wait_of(const waiter_t *waiter, int64_t now)
+{
+    return waiter ? now - waiter->since : 0;
+}
+
 void control_metrics(pool_t *pool, metrics_t *metrics)
 {
     lock_pool(pool);
@@ -25,7 +30,7 @@ void control_metrics(pool_t *pool, metrics_t *metrics)
     metrics->suspended = is_paused(pool);
     metrics->maximum_pool_size = option_of(pool, OPTION_MAXIMUM_POOL_SIZE);
     metrics->minimum_idle = option_of(pool, OPTION_MINIMUM_IDLE);
-    metrics->oldest_wait = pool->run.queue.first ? now - PEEK(pool->head_since) : 0;
+    metrics->oldest_wait = later(wait_of(pool->run.queue.borrowers.first, now), wait_of(pool->run.queue.writers.first, now));
     memcpy(metrics->closed_by, pool->run.closed_by, sizeof metrics->closed_by);
     snprintf(metrics->last_error, sizeof metrics->last_error, "%s", pool->run.connects.failure.message);
 

@@ -6,6 +6,7 @@
 #include "pool/housekeeper.h"
 #include "pool/queue.h"
 #include "pool/registry.h"
+#include "pool/sharing.h"
 #include "pool/worker.h"
 
 #include <stdlib.h>
@@ -27,7 +28,7 @@ static pool_status_t explain_failed_start(const pool_t *pool)
     return error_raise(&error);
 }
 
-static pool_status_t await_first_connection(pool_t *pool)
+NEEDS(pool_lock) static pool_status_t await_first_connection(pool_t *pool)
 {
     int64_t timeout_ms = option_of(pool, OPTION_INITIALIZATION_FAIL_TIMEOUT);
     if (timeout_ms < 0)
@@ -36,7 +37,7 @@ static pool_status_t await_first_connection(pool_t *pool)
     /* The first attempt gets its full time, though not for ever: a name lookup cannot be cut. */
     int64_t first_deadline = later(deadline, clock_after(clock_now(), connector_longest_attempt_ms(pool->settings)));
 
-    while (pool->run.counters.created == 0) {
+    while (pool->run.counters.created == 0 && !pool->run.sharing.found_full) {
         int64_t until = pool->run.counters.connect_failures > 0 ? deadline : first_deadline;
         if (clock_now() >= until || pool->run.connects.failure.status == POOL_MISUSE)
             return explain_failed_start(pool);
@@ -55,7 +56,11 @@ static pool_status_t start(pool_t *pool)
     if (status != POOL_OK)
         return status;
     lock_pool(pool);
-    status = await_first_connection(pool);
+    status = sharing_check(pool, pool->settings);
+    if (status == POOL_OK) {
+        sharing_apply(pool, true);
+        status = await_first_connection(pool);
+    }
     if (status == POOL_OK)
         event_add(pool, LOG_INFO, "open", "opened on %s", pool->settings->endpoint->masked_url);
     unlock_pool(pool);
@@ -119,7 +124,7 @@ void pool_interrupt(pool_t *pool)
     unlock_pool(pool);
 }
 
-static void shut_down(pool_t *pool)
+NEEDS(pool_lock) static void shut_down(pool_t *pool)
 {
     if (pool->closed)
         return;

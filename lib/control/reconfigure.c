@@ -7,13 +7,16 @@
 #include "pool/connector.h"
 #include "pool/events.h"
 #include "pool/housekeeper.h"
+#include "pool/kill_list.h"
 #include "pool/queue.h"
+#include "pool/registry.h"
+#include "pool/sharing.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-static void record_change(pool_t *pool, const settings_t *old, const char *kind)
+NEEDS(pool_lock) static void record_change(pool_t *pool, const settings_t *old, const char *kind)
 {
     char list[ERROR_MESSAGE_SIZE] = "";
     for (option_id_t id = 0; id < OPTION_COUNT; id++) {
@@ -33,9 +36,10 @@ static void record_change(pool_t *pool, const settings_t *old, const char *kind)
 /* Whether sessions opened under `old` may now differ from new ones. */
 static bool outdates_sessions(const settings_t *old, const settings_t *settings)
 {
-    return settings_differ(old, settings, OPTION_URL) || settings_differ(old, settings, OPTION_CONNECTION_INIT_SQL) ||
-           (settings_differ(old, settings, OPTION_SESSION_RESET) &&
-            settings_number(old, OPTION_SESSION_RESET) == RESET_NEVER);
+    int64_t before = settings_number(old, OPTION_SESSION_RESET), now = settings_number(settings, OPTION_SESSION_RESET);
+    bool stricter = before != now && (before == RESET_NEVER || (before == RESET_SEEN && now != RESET_NEVER));
+    return stricter || settings_differ(old, settings, OPTION_URL) ||
+           settings_differ(old, settings, OPTION_CONNECTION_INIT_SQL);
 }
 
 settings_t *reconfigure_apply(pool_t *pool, settings_t *settings, bool evict, const char *kind)
@@ -45,72 +49,120 @@ settings_t *reconfigure_apply(pool_t *pool, settings_t *settings, bool evict, co
     uint64_t closed, marked;
     if (evict || outdates_sessions(old, settings))
         bag_evict_all(pool, CLOSE_EVICTED, &closed, &marked);
+    if (settings_differ(old, settings, OPTION_URL)) {
+        kill_list_free_places(pool);
+        pool->run.switched = false;
+    }
     if (settings_differ(old, settings, OPTION_QUERY_TIMEOUT))
         FOR_EACH_ENTRY (entry, pool)
             cancel_follow_timeout(pool, entry);
+    sharing_apply(pool, settings_differ(old, settings, OPTION_SHARED_LIMIT));
     connector_forgive(pool);
     queue_review(pool);
     bag_settle(pool);
-    if (settings_differ(old, settings, OPTION_MAX_WAITERS)) {
+    if (settings_differ(old, settings, OPTION_MAX_WAITERS))
         queue_shed(pool);
-        /* One who was turned away may have been roused to look for the others. */
-        bag_settle(pool);
-    }
     housekeeper_by(pool, 0);
     return old;
 }
 
-pool_status_t reconfigure_lock(pool_t *pool, const char *function, const pool_config_t *changes, settings_t **settings)
+UNCHECKED_LOCKING bool reconfigure_lock(pool_t *pool, const char *function, const pool_config_t *changes,
+                                        settings_t **settings, pool_status_t *status)
 {
     if (!changes)
-        return fail(POOL_MISUSE, "%s: changes is NULL", function);
+        *status = fail(POOL_MISUSE, "%s: changes is NULL", function);
+    if (!changes || !steer_lock(pool, function, status))
+        return false;
+    hold_pool(pool);
     /* Deriving may call the driver. If someone else steers meanwhile, start again from their result. */
-    for (;;) {
-        pool_status_t status = steer_lock(pool, function);
-        if (status != POOL_OK)
-            return status;
+    do {
         settings_t *base = settings_share(pool->settings);
         unlock_pool(pool);
-
         *settings = NULL;
-        status = settings_derive(base, changes, settings);
-        if (status == POOL_OK)
-            status = steer_lock(pool, function);
-        if (status == POOL_OK && pool->settings == base) {
-            settings_drop(base); /* never the last: the pool has one */
-            return POOL_OK;
-        }
-        if (status == POOL_OK)
+        *status = settings_derive(base, changes, settings);
+        if (*status == POOL_OK && steer_lock(pool, function, status)) {
+            if (pool->settings == base) {
+                settings_drop(base); /* never the last: the pool has one */
+                return true;
+            }
             unlock_pool(pool);
+        }
         settings_drop(*settings);
         settings_drop(base);
-        if (status != POOL_OK)
-            return status;
-    }
+    } while (*status == POOL_OK && steer_lock(pool, function, status));
+    drop_pool(pool);
+    return false;
 }
 
-static pool_status_t reconfigure(pool_t *pool, const pool_config_t *changes, bool reload)
+static pool_status_t show(const settings_t *settings, pool_config_t **config)
+{
+    *config = pool_config_new();
+    pool_status_t status = *config ? POOL_OK : POOL_NOMEM;
+    for (option_id_t id = 0; id < OPTION_COUNT && status == POOL_OK; id++) {
+        option_value_t shown = settings_show(settings, id);
+        status = value_assign(&(*config)->values[id], &shown);
+    }
+    if (status != POOL_OK) {
+        pool_config_free(*config);
+        *config = NULL;
+    }
+    return status;
+}
+
+pool_status_t control_config(pool_t *pool, pool_config_t **config)
+{
+    lock_pool(pool);
+    pool_status_t status = show(pool->settings, config);
+    unlock_pool(pool);
+    return status;
+}
+
+/* All that can fail, so that a change is made whole or not at all. */
+NEEDS(pool_lock) static pool_status_t prepare_change(pool_t *pool, settings_t *settings, change_t *change)
+{
+    pool_status_t status = sharing_check(pool, settings);
+    if (status == POOL_OK && change->check) {
+        pool->run.switching = true;
+        status = steer_probe(pool, settings, false);
+        pool->run.switching = false;
+    }
+    if (status == POOL_OK && change->describe)
+        status = show(pool->settings, &change->before);
+    if (status == POOL_OK && change->describe)
+        status = show(settings, &change->after);
+    change->undoes_switchover =
+        change->reload && pool->run.switched && settings_differ(pool->settings, settings, OPTION_URL);
+    return status;
+}
+
+pool_status_t control_change(pool_t *pool, const pool_config_t *changes, change_t *change)
 {
     settings_t *settings;
-    pool_status_t status = reconfigure_lock(pool, "pool_reconfigure", changes, &settings);
-    if (status != POOL_OK)
+    pool_status_t status;
+    if (!reconfigure_lock(pool, "pool_reconfigure", changes, &settings, &status))
         return status;
+    status = prepare_change(pool, settings, change);
     /* The same URL may name another server by now. */
-    bool evict = !reload && changes->values[OPTION_URL].state == VALUE_SET;
-    settings_t *old = reconfigure_apply(pool, settings, evict, reload ? "reload" : "set");
+    bool evict = !change->reload && changes->values[OPTION_URL].state == VALUE_SET;
+    if (status == POOL_OK && !change->dry_run) {
+        settings = reconfigure_apply(pool, settings, evict, change->reload ? "reload" : "set");
+        /* Another process may have set another limit since this pool's was set. */
+        sharing_apply(pool, changes->values[OPTION_SHARED_LIMIT].state == VALUE_SET);
+    }
     unlock_pool(pool);
-    settings_drop(old);
-    return POOL_OK;
+    settings_drop(settings);
+    drop_pool(pool);
+    return status;
 }
 
 pool_status_t pool_reconfigure(pool_t *pool, const pool_config_t *changes)
 {
-    return reconfigure(pool, changes, false);
+    return control_change(pool, changes, &(change_t){0});
 }
 
 pool_status_t control_reload(pool_t *pool, const pool_config_t *changes)
 {
-    return reconfigure(pool, changes, true);
+    return control_change(pool, changes, &(change_t){.reload = true});
 }
 
 pool_status_t pool_set(pool_t *pool, const char *option, const char *value)
@@ -149,22 +201,5 @@ pool_status_t pool_get(pool_t *pool, const char *option, char **value)
     } else
         status = fail_pool_closed(pool);
     unlock_pool(pool);
-    return status;
-}
-
-pool_status_t control_config(pool_t *pool, pool_config_t **config)
-{
-    *config = pool_config_new();
-    pool_status_t status = *config ? POOL_OK : POOL_NOMEM;
-    lock_pool(pool);
-    for (option_id_t id = 0; id < OPTION_COUNT && status == POOL_OK; id++) {
-        option_value_t shown = settings_show(pool->settings, id);
-        status = value_assign(&(*config)->values[id], &shown);
-    }
-    unlock_pool(pool);
-    if (status != POOL_OK) {
-        pool_config_free(*config);
-        *config = NULL;
-    }
     return status;
 }

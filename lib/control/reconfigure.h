@@ -4,12 +4,14 @@
 
 #include "pool/pool_state.h"
 
-/* Derives settings from the pool's without the lock, and returns with it if that worked. */
-TAKES_IF(0, pool_lock)
-pool_status_t reconfigure_lock(pool_t *pool, const char *function, const pool_config_t *changes, settings_t **settings);
+/* Derives settings from the pool's without the lock, and returns with it, and with a reference to the pool, if that
+ * worked. */
+TAKES_IF(true, pool_lock)
+bool reconfigure_lock(pool_t *pool, const char *function, const pool_config_t *changes, settings_t **settings,
+                      pool_status_t *status);
 
 /* Takes over `settings`, with an event and all that follows from the change. Returns the old ones, for the caller to
  * drop without the lock. */
-settings_t *reconfigure_apply(pool_t *pool, settings_t *settings, bool evict, const char *kind);
+NEEDS(pool_lock) settings_t *reconfigure_apply(pool_t *pool, settings_t *settings, bool evict, const char *kind);
 
 #endif

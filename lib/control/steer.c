@@ -3,32 +3,33 @@
 
 #include "control/control.h"
 #include "pool/bag.h"
+#include "pool/connector.h"
 #include "pool/events.h"
 #include "pool/housekeeper.h"
 #include "pool/queue.h"
 #include "pool/registry.h"
+#include "pool/stats.h"
 #include "pool/suspension.h"
+#include "pool/worker.h"
 
 #include <inttypes.h>
 
 /* What a waiter is left, of its time, to get a connection from the old target after all. */
 #define WAITERS_MARGIN (50 * MILLISECOND)
 
-pool_status_t steer_lock(pool_t *pool, const char *function)
+UNCHECKED_LOCKING bool steer_lock(pool_t *pool, const char *function, pool_status_t *status)
 {
-    if (!pool)
-        return fail(POOL_MISUSE, "%s: pool is NULL", function);
-    pool_status_t status = housekeeper_start(pool);
-    if (status != POOL_OK)
-        return status;
+    *status = pool ? housekeeper_start(pool) : fail(POOL_MISUSE, "%s: pool is NULL", function);
+    if (!pool || *status != POOL_OK)
+        return false;
     lock_pool(pool);
     if (pool->closed)
-        status = fail_pool_closed(pool);
+        *status = fail_pool_closed(pool);
     else if (pool->run.switching)
-        status = fail(POOL_BUSY, "pool \"%s\" is in the middle of a switchover", pool->name);
-    if (status != POOL_OK)
+        *status = fail(POOL_BUSY, "pool \"%s\" is in the middle of a switchover", pool->name);
+    if (*status != POOL_OK)
         unlock_pool(pool);
-    return status;
+    return *status == POOL_OK;
 }
 
 pool_status_t steer_check_suspension_allowed(const pool_t *pool)
@@ -45,27 +46,41 @@ pool_status_t steer_check_wanted(const pool_t *pool)
     return actor_dismissed() ? fail(POOL_CANCELLED, "the admin socket is being stopped") : POOL_OK;
 }
 
-static pool_status_t explain_loans(const pool_t *pool, const char *why)
+/* A worker connects, so that even a name lookup that hangs cannot hold up the caller. */
+pool_status_t steer_probe(pool_t *pool, settings_t *settings, bool must_write)
 {
-    const entry_t *oldest = NULL;
-    int64_t now = clock_coarse(), lent_at = now;
-    FOR_EACH_ENTRY (entry, pool) {
-        /* Acquired, for the site. */
-        int64_t since = atomic_load_explicit(&entry->lent_at, memory_order_acquire);
-        if (entry->phase == PHASE_OPEN && since <= lent_at) {
-            oldest = entry;
-            lent_at = since;
-        }
+    int64_t longest_ms = connector_longest_attempt_ms(settings) + option_of(pool, OPTION_VALIDATION_TIMEOUT);
+    int64_t deadline = clock_after(clock_now(), longest_ms);
+    pool->run.probe = (probe_t){.settings = settings, .must_write = must_write};
+    worker_dispatch(pool);
+    pool_status_t status;
+    while ((status = steer_check_wanted(pool)) == POOL_OK && !pool->run.probe.done && clock_now() < deadline)
+        await_change(pool, deadline);
+
+    pool_error_t *error = &pool->run.probe.error;
+    if (status == POOL_OK && !pool->run.probe.done)
+        status = fail(POOL_CONNECT, "the new target did not answer within login_timeout");
+    else if (status == POOL_OK && error->status != POOL_OK) {
+        bool keeps_status = error->status == POOL_READ_ONLY || error->status == POOL_NOMEM;
+        error_fill(error, keeps_status ? error->status : POOL_CONNECT, error->sqlstate, error->code,
+                   "the new target cannot be used: %s", error->message);
+        status = error_raise(error);
     }
-    fail(POOL_TIMEOUT, "pool \"%s\": %s with %zu still on loan", pool->name, why, bag_on_loan(pool));
-    if (!oldest)
-        return POOL_TIMEOUT;
-    const char *site = PEEK(oldest->site);
-    return fail(POOL_TIMEOUT, "%s; the oldest is connection %" PRIu64 ", borrowed %" PRId64 " ms ago at %s",
-                pool_errmsg(), oldest->number, (now - lent_at) / MILLISECOND, site ? site : "an unknown place");
+    if (pool->run.probe.entry)
+        bag_evict(pool, pool->run.probe.entry, CLOSE_EVICTED);
+    pool->run.probe = (probe_t){0};
+    return status;
 }
 
-static pool_status_t await_returns(pool_t *pool, int64_t deadline, bool spare_waiters)
+NEEDS(pool_lock) static pool_status_t explain_loans(const pool_t *pool, const char *why, const char *advice)
+{
+    census_t census = stats_census(pool);
+    char oldest[CENSUS_TEXT_SIZE];
+    return fail(POOL_TIMEOUT, "pool \"%s\": %s with %zu still on loan%s%s", pool->name, why, census.active,
+                census_name_oldest(&census, "the oldest", oldest), advice);
+}
+
+NEEDS(pool_lock) static pool_status_t await_returns(pool_t *pool, int64_t deadline, bool spare_waiters)
 {
     uint64_t resumptions = pool->run.resumptions;
     for (;;) {
@@ -79,14 +94,15 @@ static pool_status_t await_returns(pool_t *pool, int64_t deadline, bool spare_wa
         if (bag_on_loan(pool) == 0)
             return POOL_OK;
 
-        int64_t waiters_limit = spare_waiters ? queue_first_deadline(pool) : NEVER;
+        int64_t waiters_limit = spare_waiters ? heap_earliest(&pool->run.queue.deadlines) : NEVER;
         if (waiters_limit != NEVER)
             waiters_limit -= WAITERS_MARGIN;
         int64_t now = clock_now();
         if (now >= deadline)
-            return explain_loans(pool, "the drain timed out");
+            return explain_loans(pool, "the drain timed out", "");
         if (now >= waiters_limit)
-            return explain_loans(pool, "the drain gave way to a borrower about to time out,");
+            return explain_loans(pool, "the drain gave way to a borrower about to time out,",
+                                 "; with force, a switchover goes on although waiters time out");
         await_change(pool, earlier(deadline, waiters_limit));
     }
 }
@@ -120,7 +136,7 @@ pool_status_t pool_drain(pool_t *pool, int64_t timeout_ms)
     return status;
 }
 
-static pool_status_t suspend(pool_t *pool, int64_t for_ms, int64_t drain_ms)
+NEEDS(pool_lock) static pool_status_t suspend(pool_t *pool, int64_t for_ms, int64_t drain_ms)
 {
     if (for_ms == CONTROL_UNSET)
         event_add(pool, LOG_NOTICE, "suspend", "suspended");
@@ -142,13 +158,15 @@ static pool_status_t suspend(pool_t *pool, int64_t for_ms, int64_t drain_ms)
 
 pool_status_t control_suspend(pool_t *pool, int64_t for_ms, int64_t drain_ms)
 {
-    pool_status_t status = steer_lock(pool, "pool_suspend");
-    if (status != POOL_OK)
+    pool_status_t status;
+    if (!steer_lock(pool, "pool_suspend", &status))
         return status;
+    hold_pool(pool);
     status = steer_check_suspension_allowed(pool);
     if (status == POOL_OK)
         status = suspend(pool, for_ms, drain_ms);
     unlock_pool(pool);
+    drop_pool(pool);
     return status;
 }
 
@@ -159,8 +177,8 @@ pool_status_t pool_suspend(pool_t *pool)
 
 pool_status_t pool_resume(pool_t *pool)
 {
-    pool_status_t status = steer_lock(pool, "pool_resume");
-    if (status != POOL_OK)
+    pool_status_t status;
+    if (!steer_lock(pool, "pool_resume", &status))
         return status;
     suspension_end(pool, "resumed");
     unlock_pool(pool);
@@ -169,8 +187,8 @@ pool_status_t pool_resume(pool_t *pool)
 
 pool_status_t control_soft_evict(pool_t *pool, uint64_t *closed, uint64_t *marked)
 {
-    pool_status_t status = steer_lock(pool, "pool_soft_evict");
-    if (status != POOL_OK)
+    pool_status_t status;
+    if (!steer_lock(pool, "pool_soft_evict", &status))
         return status;
     bag_evict_all(pool, CLOSE_EVICTED, closed, marked);
     event_add(pool, LOG_NOTICE, "soft_evict", "soft eviction: %" PRIu64 " closed, %" PRIu64 " marked", *closed,

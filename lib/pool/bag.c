@@ -12,6 +12,8 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#define SUSPICION_SPACING SECOND
+
 entry_t *bag_scan(pool_t *pool, uint64_t state)
 {
     FOR_EACH_ENTRY (entry, pool)
@@ -96,9 +98,11 @@ void bag_retire(pool_t *pool, entry_t *entry, close_reason_t reason)
     entry->phase = PHASE_CLOSING;
     entry_move(entry, STATE_RESERVED);
     /* A live session counts until it is closed, so that the server never sees more than the maximum. */
-    if (PEEK(entry->session_state) & POOL_SESSION_BROKEN)
+    if ((PEEK(entry->session_state) & POOL_SESSION_BROKEN) && !entry->cancel.keeps_place)
         bag_free_place(pool, entry);
-    worker_assign(pool, entry, ERRAND_CLOSE);
+    entry->cancel.close_after = entry->cancel.listed;
+    if (!entry->cancel.listed)
+        worker_assign(pool, entry, ERRAND_CLOSE);
 }
 
 void bag_park(pool_t *pool, entry_t *entry)
@@ -140,29 +144,53 @@ void bag_evict_all(pool_t *pool, close_reason_t reason, uint64_t *closed, uint64
     }
 }
 
-void bag_evict_server(pool_t *pool, const entry_t *entry)
+NEEDS(pool_lock) static void evict_server(pool_t *pool, const entry_t *entry)
 {
-    lock_pool(pool);
     if (!(entry_word(entry) & MARK_EVICTED))
         event_add(pool, LOG_WARNING, "demoted", "%s no longer takes writes; retiring its connections", entry->host);
     FOR_EACH_ENTRY (sibling, pool)
-        if (sibling->phase == PHASE_OPEN && sibling->settings->endpoint == entry->settings->endpoint &&
-            sibling->host_index == entry->host_index)
+        if (sibling->phase == PHASE_OPEN && on_same_server(sibling, entry))
             bag_evict(pool, sibling, CLOSE_DEMOTED);
-    bag_settle(pool);
-    unlock_pool(pool);
 }
 
-void bag_suspect_siblings(pool_t *pool, const entry_t *entry)
+/* Idle ones are checked side by side in the background, so that borrowers meet only proven ones. */
+NEEDS(pool_lock) static void suspect_siblings(pool_t *pool, const entry_t *entry)
 {
     FOR_EACH_ENTRY (sibling, pool) {
-        if (sibling == entry)
+        if (sibling == entry || sibling->phase != PHASE_OPEN || !on_same_server(sibling, entry))
             continue;
         /* Sequentially consistent, and in this order: a borrower renews checked_at and then reads
          * `suspect`, so either it sees the suspicion or the next borrower checks again. */
         atomic_store(&sibling->suspect, true);
         atomic_store(&sibling->checked_at, INT64_MIN / 2);
+        if (entry_claim(sibling, entry_word(sibling), STATE_RESERVED))
+            worker_assign(pool, sibling, ERRAND_PING);
     }
+}
+
+NEEDS(pool_lock) static void spread_news(pool_t *pool, entry_t *entry)
+{
+    unsigned news = entry->news;
+    entry->news = 0;
+    if (news & NEWS_DEMOTED)
+        evict_server(pool, entry);
+    /* Where no cancel gets through, every timeout ends in a cut, and each would have everything checked. */
+    bool silent = (news & NEWS_SILENT) && clock_now() - pool->run.suspected_at >= SUSPICION_SPACING;
+    if (silent)
+        pool->run.suspected_at = clock_now();
+    if (silent || (news & NEWS_LOST))
+        suspect_siblings(pool, entry);
+}
+
+void bag_spread_news(entry_t *entry)
+{
+    if (entry->loan.in_hook)
+        return;
+    pool_t *pool = PEEK(entry->pool);
+    lock_pool(pool);
+    spread_news(pool, entry);
+    bag_settle(pool);
+    unlock_pool(pool);
 }
 
 size_t bag_on_loan(const pool_t *pool)
@@ -173,7 +201,7 @@ size_t bag_on_loan(const pool_t *pool)
     return count;
 }
 
-static bool is_too_big(const pool_t *pool)
+NEEDS(pool_lock) static bool is_too_big(const pool_t *pool)
 {
     return pool->run.open > size_option(pool, OPTION_MAXIMUM_POOL_SIZE);
 }
@@ -209,6 +237,7 @@ void bag_give_back(pool_t *pool, entry_t *entry)
 
 void bag_retire_unfit(pool_t *pool, entry_t *entry, close_reason_t reason)
 {
+    spread_news(pool, entry);
     if (entry_word(entry) & MARK_EVICTED)
         reason = entry->reason;
     else if (reason == CLOSE_DEAD || reason == CLOSE_BROKEN)

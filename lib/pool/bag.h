@@ -13,36 +13,32 @@ void bag_returned(pool_t *pool, entry_t *entry);
 void bag_give_back(pool_t *pool, entry_t *entry);
 /* With no lock: the owner lets go of an entry that must be closed. */
 void bag_lock_and_retire(pool_t *pool, entry_t *entry, close_reason_t reason);
-/* With no lock: has every other connection validated before its next loan. */
-void bag_suspect_siblings(pool_t *pool, const entry_t *entry);
-/* With no lock: retires every connection to the server that `entry` is on. */
-void bag_evict_server(pool_t *pool, const entry_t *entry);
-
-/* The rest need the lock. */
+/* With no lock: the owner passes entry->news on to the other connections to that server. */
+void bag_spread_news(entry_t *entry);
 
 /* A reserved entry in PHASE_OPENING, which holds the pool. NULL if out of memory. */
-entry_t *bag_add(pool_t *pool);
+NEEDS(pool_lock) entry_t *bag_add(pool_t *pool);
 /* The end of an entry that has no session. The caller holds the pool too. */
-void bag_vacate(pool_t *pool, entry_t *entry);
+NEEDS(pool_lock) void bag_vacate(pool_t *pool, entry_t *entry);
 /* The owner makes it idle, or retires it if it was evicted. */
-void bag_park(pool_t *pool, entry_t *entry);
+NEEDS(pool_lock) void bag_park(pool_t *pool, entry_t *entry);
 /* Takes an open entry off the books. It has yet to be closed. */
-void bag_count_as_closed(pool_t *pool, entry_t *entry, close_reason_t reason);
+NEEDS(pool_lock) void bag_count_as_closed(pool_t *pool, entry_t *entry, close_reason_t reason);
 /* The owner hands it to a worker to close. */
-void bag_retire(pool_t *pool, entry_t *entry, close_reason_t reason);
+NEEDS(pool_lock) void bag_retire(pool_t *pool, entry_t *entry, close_reason_t reason);
 /* The same after a check or a loan: an earlier eviction gives the reason, and a loss is reported. */
-void bag_retire_unfit(pool_t *pool, entry_t *entry, close_reason_t reason);
+NEEDS(pool_lock) void bag_retire_unfit(pool_t *pool, entry_t *entry, close_reason_t reason);
 /* Frees its place for a new connection. */
-void bag_free_place(pool_t *pool, entry_t *entry);
+NEEDS(pool_lock) void bag_free_place(pool_t *pool, entry_t *entry);
 
 typedef enum { EVICTION_NONE, EVICTION_CLOSED, EVICTION_MARKED } eviction_t;
 /* Retires it now if it is idle, and else when its owner lets go. */
-eviction_t bag_evict(pool_t *pool, entry_t *entry, close_reason_t reason);
-void bag_evict_all(pool_t *pool, close_reason_t reason, uint64_t *closed, uint64_t *marked);
+NEEDS(pool_lock) eviction_t bag_evict(pool_t *pool, entry_t *entry, close_reason_t reason);
+NEEDS(pool_lock) void bag_evict_all(pool_t *pool, close_reason_t reason, uint64_t *closed, uint64_t *marked);
 
-size_t bag_on_loan(const pool_t *pool);
+NEEDS(pool_lock) size_t bag_on_loan(const pool_t *pool);
 
 /* Follows any change: shrinks, serves waiters, and starts what work is due. */
-void bag_settle(pool_t *pool);
+NEEDS(pool_lock) void bag_settle(pool_t *pool);
 
 #endif

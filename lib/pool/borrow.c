@@ -8,19 +8,21 @@
 #include "pool/registry.h"
 #include "pool/session.h"
 #include "pool/stats.h"
+#include "pool/connect_hook.h"
+#include "pool/worker.h"
 
 #include <unistd.h>
 
 #undef pool_acquire
 #undef pool_acquire_within
 
-/* A ping may run this far past the deadline, or a borrow with little time would cut healthy connections. */
+/* A borrower waits at least this long for a ping, or one that does not wait would never get a quiet connection. */
 #define SHORTEST_VALIDATION (30 * MILLISECOND)
 
 enum { OVERTAKES_PER_LOOK = 16 };
 
 /* The entry that this thread last had from each pool. Pools share a slot only if there are more
- * than HINTS of them. A hint pins nothing, and may be any pool's by now. */
+ * than HINTS of them. A hint does not keep the entry, which may belong to another pool by now. */
 static THREAD_LOCAL entry_t *hints[HINTS];
 static THREAD_LOCAL pid_t thread_id; /* known once there is a hint */
 
@@ -89,11 +91,20 @@ static entry_t *take_without_lock(pool_t *pool)
     return claim_hint(pool, hint) ? hint : bag_scan(pool, STATE_IN_USE);
 }
 
+/* An entry keeps its pool from being recycled. A borrower that lets go of one needs a reference instead. */
+static void keep_pool(pool_t *pool, waiter_t *waiter)
+{
+    if (!waiter->holds_pool)
+        hold_pool(pool);
+    waiter->holds_pool = true;
+}
+
 /* The borrower's half of the handshake in entry.h, for an entry that was taken with no lock. */
-static bool admit(pool_t *pool, entry_t *entry)
+static bool admit(pool_t *pool, waiter_t *waiter, entry_t *entry)
 {
     unsigned gate = atomic_load(&pool->gate);
     if ((gate & GATE_SHUT) || ((gate & GATE_QUEUED) && !may_overtake(pool, entry, clock_coarse()))) {
+        keep_pool(pool, waiter);
         bag_give_back(pool, entry);
         return false;
     }
@@ -105,79 +116,142 @@ static bool admit(pool_t *pool, entry_t *entry)
     return true;
 }
 
-static void start_waiting(request_t *request)
+static void start_waiting(waiter_t *waiter)
 {
-    if (request->since == 0)
-        request->since = clock_now();
+    if (waiter->since == 0)
+        waiter->since = clock_now();
 }
 
-static bool is_healthy(pool_t *pool, entry_t *entry, request_t *request)
+typedef enum { CHECK_PASSED, CHECK_FAILED, CHECK_LEFT_TO_WORKER } check_t;
+
+static check_t leave_to_worker(pool_t *pool, waiter_t *waiter, entry_t *entry)
+{
+    keep_pool(pool, waiter);
+    lock_pool(pool);
+    entry_renew(entry, STATE_RESERVED);
+    worker_assign(pool, entry, ERRAND_PING);
+    bag_settle(pool);
+    unlock_pool(pool);
+    return CHECK_LEFT_TO_WORKER;
+}
+
+/* A borrower's lack of time is no evidence against a connection. So it pings on its own thread only if it
+ * can sit out validation_timeout, or if there is no server to wait for. */
+static check_t ping(pool_t *pool, waiter_t *waiter, entry_t *entry)
+{
+    start_waiting(waiter);
+    int64_t deadline = waiter_deadline(pool, waiter);
+    bool instant = is_in_process(entry) && !option_of(pool, OPTION_CONNECTION_TEST_QUERY);
+    if (instant || deadline >= call_upkeep_deadline(pool))
+        return session_validate(entry) ? CHECK_PASSED : CHECK_FAILED;
+    keep_pool(pool, waiter);
+    deadline = later(deadline, earlier(deadline, clock_now()) + SHORTEST_VALIDATION);
+    if (!worker_await(pool, entry, ERRAND_PING, deadline))
+        return CHECK_LEFT_TO_WORKER;
+    entry->vouched_at = 0;
+    return CHECK_PASSED;
+}
+
+static check_t check(pool_t *pool, waiter_t *waiter, entry_t *entry)
 {
     int64_t now = clock_coarse();
+    if (entry_word(entry) & MARK_EVICTED)
+        return CHECK_FAILED;
     if (recently_checked(pool, entry, now))
-        return true;
+        return CHECK_PASSED;
     stats_keep_time(pool, now);
-    /* See bag_suspect_siblings() for the order of these two. */
+    /* See suspect_siblings() in bag.c for the order of these two. */
     atomic_store(&entry->checked_at, now);
-    bool suspect = atomic_exchange(&entry->suspect, false);
-
+    bool suspect = atomic_load(&entry->suspect);
+    if (suspect && waiter->timeout_ms != 0)
+        return leave_to_worker(pool, waiter, entry);
     if (!session_is_alive(entry))
-        return false;
+        return CHECK_FAILED;
+
     int64_t window = option_of(pool, OPTION_ALIVE_BYPASS_WINDOW) * MILLISECOND;
-    if (!suspect && window > 0 && now - entry_quiet_since(entry) <= window)
-        return true;
-    start_waiting(request);
-    int64_t deadline = request_deadline(pool, request);
-    return session_validate(entry, later(deadline, earlier(deadline, clock_now()) + SHORTEST_VALIDATION));
+    bool pinged_meanwhile = waiter->since != 0 && entry->vouched_at >= waiter->since;
+    entry->vouched_at = 0;
+    if (!suspect && (pinged_meanwhile || (window > 0 && now - entry_quiet_since(entry) <= window)))
+        return CHECK_PASSED;
+    return ping(pool, waiter, entry);
 }
 
-static void lend(pool_t *pool, entry_t *entry, const request_t *request, const char *site)
+static pid_t own_thread(void)
 {
-    if (request->since == 0)
+    if (thread_id == 0)
+        thread_id = gettid();
+    return thread_id;
+}
+
+static pool_conn_t lend(pool_t *pool, const waiter_t *waiter, entry_t *entry, uint64_t word)
+{
+    if (waiter->since == 0)
         POKE(entry->instant_loans, PEEK(entry->instant_loans) + 1);
     else {
         POKE(entry->timed_loans, PEEK(entry->timed_loans) + 1);
-        timing_record(&pool->timings[TIMING_WAIT], clock_now() - request->since);
+        timing_record(&pool->timings[TIMING_WAIT], clock_now() - waiter->since);
     }
-    if (thread_id == 0)
-        thread_id = gettid();
+    own_thread();
     hints[pool->hint_slot] = entry;
-    stamp(entry, site, clock_coarse());
+    stamp(entry, waiter->site, clock_coarse());
+    return (pool_conn_t){entry, serial_of(word)};
 }
 
-/* Makes *entry one that is in use and has passed the gate. It may be one already, but for the gate. */
-static pool_status_t obtain(pool_t *pool, request_t *request, entry_t **entry)
+pool_conn_t borrow_take_over(pool_t *pool, waiter_t *waiter)
 {
-    if (!*entry)
-        *entry = take_without_lock(pool);
-    if (*entry && admit(pool, *entry))
-        return POOL_OK;
-    start_waiting(request);
-    return queue_wait(pool, request, entry);
+    return lend(pool, waiter, waiter->entry, entry_renew(waiter->entry, STATE_IN_USE));
 }
 
-static bool try_to_lend(pool_t *pool, entry_t *entry, request_t *request, pool_conn_t *conn, const char *site)
+bool borrow_accept(pool_t *pool, waiter_t *waiter, pool_conn_t *conn)
 {
-    bool healthy = !(entry_word(entry) & MARK_EVICTED) && is_healthy(pool, entry, request);
+    entry_t *entry = waiter->entry;
+    check_t verdict = check(pool, waiter, entry);
     uint64_t word = entry_word(entry);
-    if (!healthy || (word & MARK_EVICTED))
-        return false;
-    lend(pool, entry, request, site);
-    *conn = (pool_conn_t){entry, serial_of(word)};
-    return true;
+    if (verdict == CHECK_PASSED && !(word & MARK_EVICTED)) {
+        *conn = lend(pool, waiter, entry, word);
+        return true;
+    }
+    start_waiting(waiter);
+    keep_pool(pool, waiter);
+    waiter->entry = NULL;
+    if (verdict != CHECK_LEFT_TO_WORKER)
+        bag_lock_and_retire(pool, entry, CLOSE_DEAD);
+    if (clock_now() >= later(waiter_deadline(pool, waiter), waiter->since + SHORTEST_VALIDATION))
+        queue_give_up(pool, waiter);
+    return false;
 }
 
-/* Between two entries the borrower holds the pool, which may be closed during a long validation. */
-static pool_status_t replace(pool_t *pool, request_t *request, entry_t **entry)
+/* Ends with waiter->failure, or with waiter->entry in use and past the gate. It may be in use already. */
+static void obtain(pool_t *pool, waiter_t *waiter)
 {
-    start_waiting(request);
-    hold_pool(pool);
-    bag_lock_and_retire(pool, *entry, CLOSE_DEAD);
-    *entry = NULL;
-    bool late = clock_now() >= later(request_deadline(pool, request), request->since + SHORTEST_VALIDATION);
-    pool_status_t status = late ? queue_give_up(pool, request) : obtain(pool, request, entry);
-    drop_pool(pool);
-    return status;
+    if (!waiter->entry && !waiter->grouped)
+        waiter->entry = take_without_lock(pool);
+    if (waiter->entry && admit(pool, waiter, waiter->entry))
+        return;
+    waiter->entry = NULL;
+    if (connect_hook_is_running(pool)) {
+        error_keep_last(&waiter->failure, fail(POOL_MISUSE, "a connect hook must not borrow from its own pool"));
+        return;
+    }
+    start_waiting(waiter);
+    const entry_t *last = hints[pool->hint_slot];
+    waiter->thread = own_thread();
+    waiter->holds_loan = last && PEEK(last->pool) == pool && entry_is_lent_to(last, waiter->thread);
+    queue_wait(pool, waiter);
+}
+
+pool_status_t borrow_and_wait(pool_t *pool, waiter_t *waiter, pool_conn_t *conn)
+{
+    while (waiter->failure.status == POOL_OK) {
+        obtain(pool, waiter);
+        if (waiter->entry && waiter->grouped && !waiter->leads) {
+            *conn = borrow_take_over(pool, waiter);
+            return POOL_OK;
+        }
+        if (waiter->entry && borrow_accept(pool, waiter, conn))
+            return POOL_OK;
+    }
+    return error_report(&waiter->failure);
 }
 
 /* `entry` is one that the fast path took but could not lend as it was, or NULL. */
@@ -191,10 +265,10 @@ __attribute__((noinline)) static pool_status_t borrow(pool_t *pool, int64_t time
     if (timeout_ms < POOL_DEFAULT_TIMEOUT)
         return fail(POOL_MISUSE, "pool_acquire: the timeout is negative");
 
-    request_t request = {.timeout_ms = timeout_ms};
-    pool_status_t status = obtain(pool, &request, &entry);
-    while (status == POOL_OK && !try_to_lend(pool, entry, &request, conn, site))
-        status = replace(pool, &request, &entry);
+    waiter_t waiter = {.timeout_ms = timeout_ms, .limit = NEVER, .site = site, .entry = entry};
+    pool_status_t status = borrow_and_wait(pool, &waiter, conn);
+    if (waiter.holds_pool)
+        drop_pool(pool);
     return status;
 }
 

@@ -3,13 +3,20 @@
 #include "pool/cancel.h"
 
 #include "pool/driver_call.h"
+#include "pool/kill_list.h"
+#include "pool/loan.h"
 #include "pool/worker.h"
 
 #define SHORTEST_GRACE (200 * MILLISECOND)
 
-static bool runs_statement(const driver_call_t *call)
+NEEDS(entry_lock) static bool runs_statement(const driver_call_t *call)
 {
     return call->running && (call->kind == CALL_STATEMENT || call->kind == CALL_DRAIN);
+}
+
+static bool has_server_cancel(const entry_t *entry)
+{
+    return entry->driver->cancel || entry->driver->cancel_all;
 }
 
 static void count_stop(entry_t *entry)
@@ -17,7 +24,7 @@ static void count_stop(entry_t *entry)
     POKE(entry->stops, PEEK(entry->stops) + 1);
 }
 
-static void cut_session(pool_t *pool, entry_t *entry, pool_status_t why)
+NEEDS(entry_lock) NEEDS(pool_lock) static void cut_session(pool_t *pool, entry_t *entry, pool_status_t why)
 {
     driver_call_t *call = &entry->call;
     POKE(call->deadline, NEVER);
@@ -29,32 +36,33 @@ static void cut_session(pool_t *pool, entry_t *entry, pool_status_t why)
         call->stop = why;
     entry->driver->cut(entry->session);
     /* A server does not notice that its client has gone until the statement ends. */
-    if (entry->driver->cancel && (runs_statement(call) || (call->exposed && why == POOL_DISCONNECTED)))
-        worker_assign(pool, entry, ERRAND_CANCEL);
+    if (has_server_cancel(entry) && (runs_statement(call) || (call->exposed && why == POOL_DISCONNECTED))) {
+        kill_list_add(pool, entry);
+        entry->cancel.keeps_place = entry->driver->cancel_all != NULL;
+    }
     call_announce_progress(entry);
 }
 
-static void extend_grace(entry_t *entry)
+NEEDS(entry_lock) static void extend_grace(entry_t *entry)
 {
     /* A cancel takes a connect of its own. */
     int64_t deadline = clock_now() + SHORTEST_GRACE + 2 * entry->connect_time;
-    watchdog_arm(entry, entry->call.kind == CALL_DRAIN ? entry->call.last_moment : deadline);
+    watchdog_arm(entry,
+                 entry->call.kind == CALL_DRAIN ? entry->call.limit : earlier(deadline, with_grace(entry->call.limit)));
 }
 
-static void stop_gently(pool_t *pool, entry_t *entry, pool_status_t why)
+NEEDS(pool_lock) NEEDS(entry_lock) static void stop_gently(pool_t *pool, entry_t *entry, pool_status_t why)
 {
     const pool_driver_t *driver = entry->driver;
-    if (!driver->interrupt && !driver->cancel) {
+    if (!driver->interrupt && !has_server_cancel(entry)) {
         cut_session(pool, entry, why);
         return;
     }
     entry->call.stop = why;
     if (driver->interrupt)
         driver->interrupt(entry->session);
-    if (driver->cancel) {
-        entry->call.cancelling = true;
-        worker_assign(pool, entry, ERRAND_CANCEL);
-    }
+    if (has_server_cancel(entry))
+        kill_list_add(pool, entry);
     extend_grace(entry);
 }
 
@@ -64,10 +72,11 @@ void cancel_follow_timeout(pool_t *pool, entry_t *entry)
     driver_call_t *call = &entry->call;
     lock_entry(entry);
     if (call->running && call->kind == CALL_STATEMENT && call->stop == POOL_OK && call->pool_timeout_ms >= 0) {
-        int64_t start =
-            call->pool_timeout_ms > 0 ? PEEK(call->deadline) - call->pool_timeout_ms * MILLISECOND : clock_now();
+        if (call->pool_timeout_ms == 0)
+            call->started = clock_now();
         call->pool_timeout_ms = option_of(pool, OPTION_QUERY_TIMEOUT);
-        watchdog_arm(entry, call->pool_timeout_ms > 0 ? clock_after(start, call->pool_timeout_ms) : NEVER);
+        int64_t deadline = call->pool_timeout_ms > 0 ? clock_after(call->started, call->pool_timeout_ms) : NEVER;
+        watchdog_arm(entry, earlier(deadline, call->limit));
     }
     unlock_entry(entry);
 }
@@ -79,35 +88,32 @@ void cancel_by_cutting(pool_t *pool, entry_t *entry, pool_status_t why)
     unlock_entry(entry);
 }
 
-void cancel_done(pool_t *pool, entry_t *entry, bool delivered)
+void cancel_conclude(pool_t *pool, entry_t *entry, bool delivered)
 {
-    lock_entry(entry);
-    if (entry->call.cancelling && !entry->call.cut) {
-        if (delivered)
-            extend_grace(entry);
-        else
-            cut_session(pool, entry, entry->call.stop);
-    }
-    entry->call.cancelling = false;
-    call_announce_progress(entry);
-    unlock_entry(entry);
+    if (!entry->call.running || entry->call.stop == POOL_OK)
+        return;
+    if (delivered)
+        extend_grace(entry);
+    else
+        cut_session(pool, entry, entry->call.stop);
 }
 
 /* Locks the entry and its pool, unless it has none. Pools are never freed, so a stale one can be locked. */
-static pool_t *lock_both(entry_t *entry)
+TAKES_IF(true, pool_lock)
+TAKES_IF(true, entry_lock) UNCHECKED_LOCKING static bool lock_both(entry_t *entry, pool_t **pool)
 {
-    for (pool_t *pool; (pool = PEEK(entry->pool));) {
-        lock_pool(pool);
+    while ((*pool = PEEK(entry->pool))) {
+        lock_pool(*pool);
         lock_entry(entry);
-        if (PEEK(entry->pool) == pool)
-            return pool;
+        if (PEEK(entry->pool) == *pool)
+            return true;
         unlock_entry(entry);
-        unlock_pool(pool);
+        unlock_pool(*pool);
     }
-    return NULL;
+    return false;
 }
 
-static void unlock_both(pool_t *pool, entry_t *entry)
+RELEASES(pool_lock) RELEASES(entry_lock) static void unlock_both(pool_t *pool, entry_t *entry)
 {
     unlock_entry(entry);
     worker_dispatch(pool);
@@ -116,8 +122,8 @@ static void unlock_both(pool_t *pool, entry_t *entry)
 
 void cancel_overdue(entry_t *entry)
 {
-    pool_t *pool = lock_both(entry);
-    if (!pool)
+    pool_t *pool;
+    if (!lock_both(entry, &pool))
         return;
     if (PEEK(entry->call.deadline) <= clock_now()) {
         if (runs_statement(&entry->call) && entry->call.stop == POOL_OK)
@@ -128,18 +134,31 @@ void cancel_overdue(entry_t *entry)
     unlock_both(pool, entry);
 }
 
-pool_status_t pool_cancel(pool_conn_t conn)
+/* Returns whether the loan was live. */
+static bool stop_statement(pool_conn_t conn, bool later_ones_too)
 {
-    pool_t *pool = loan_is_live(conn) ? lock_both(conn.entry) : NULL;
-    if (!pool)
-        return loan_fail_ended();
+    pool_t *pool;
+    if (!loan_is_live(conn) || !lock_both(conn.entry, &pool))
+        return false;
     /* A later loan's call would have taken the entry's lock, and so shown its generation. */
     bool live = loan_is_live(conn);
     if (live) {
         count_stop(conn.entry);
+        if (later_ones_too)
+            POKE(conn.entry->call.revoked, conn.serial);
         if (runs_statement(&conn.entry->call) && conn.entry->call.stop == POOL_OK)
             stop_gently(pool, conn.entry, POOL_CANCELLED);
     }
     unlock_both(pool, conn.entry);
-    return live ? POOL_OK : loan_fail_ended();
+    return live;
+}
+
+pool_status_t pool_cancel(pool_conn_t conn)
+{
+    return stop_statement(conn, false) ? POOL_OK : loan_fail_ended();
+}
+
+void cancel_loan(pool_conn_t conn)
+{
+    stop_statement(conn, true);
 }

@@ -1,18 +1,21 @@
-/* Stops driver calls from another thread.
+/* Stops a statement from another thread: here a timeout or a cancel becomes a KILL.
  *
- * A statement is stopped in two stages. First the driver interrupts it, or has the server cancel
- * it, which spares the session. If the call has not returned after a grace, the session is cut. */
+ * First the driver interrupts the statement, or has the server cancel it, which spares the session. If
+ * the call has not returned after a grace, the session is cut; see kill_list.h for what follows. */
 #ifndef LIBPOOL_CANCEL_H
 #define LIBPOOL_CANCEL_H
 
 #include "pool/pool_state.h"
 
-/* With no lock: the watchdog has seen the entry's deadline pass. */
-void cancel_overdue(entry_t *entry);
+/* The watchdog has seen the entry's deadline pass. */
+WITHOUT(pool_lock) void cancel_overdue(entry_t *entry);
+/* Like pool_cancel(), and the loan's later statements fail too. An ended loan is left alone. */
+WITHOUT(pool_lock) void cancel_loan(pool_conn_t conn);
 
-/* These need the pool's lock. */
-void cancel_follow_timeout(pool_t *pool, entry_t *entry); /* query_timeout has changed */
-void cancel_by_cutting(pool_t *pool, entry_t *entry, pool_status_t why);
-void cancel_done(pool_t *pool, entry_t *entry, bool delivered);
+/* query_timeout has changed. */
+void cancel_follow_timeout(pool_t *pool, entry_t *entry);
+NEEDS(pool_lock) void cancel_by_cutting(pool_t *pool, entry_t *entry, pool_status_t why);
+/* A gentle stop has reached the server, or never will. The caller has the entry's lock too. */
+NEEDS(pool_lock) NEEDS(entry_lock) void cancel_conclude(pool_t *pool, entry_t *entry, bool delivered);
 
 #endif

@@ -21,16 +21,16 @@
 
 enum { PARALLEL_CONNECTS = 8, MOST_JITTER = 100 };
 
-static bool has_room(const pool_t *pool)
+NEEDS(pool_lock) static bool has_room(const pool_t *pool)
 {
     return pool->run.counted < size_option(pool, OPTION_MAXIMUM_POOL_SIZE);
 }
 
 /* Whether more connections are wanted than are idle or on their way. */
-static bool is_short(const pool_t *pool)
+NEEDS(pool_lock) static bool is_short(const pool_t *pool)
 {
     /* Waiters are owed one each, since they would have been served if any could be lent. */
-    if (pool->run.queue.length > pool->run.connects.under_way + (pool->run.queue.roused != NULL))
+    if (pool->run.queue.borrowers.length > pool->run.connects.under_way + (pool->run.queue.roused != NULL))
         return true;
     size_t wanted = size_option(pool, OPTION_MINIMUM_IDLE);
     if (wanted == 0)
@@ -42,17 +42,17 @@ static bool is_short(const pool_t *pool)
 }
 
 /* An attempt that takes longer than this has probably gone to a server that will never answer it. */
-static int64_t patience(const pool_t *pool)
+NEEDS(pool_lock) static int64_t patience(const pool_t *pool)
 {
     return later(SHORTEST_PATIENCE, 2 * pool->run.connects.last_duration);
 }
 
-static bool is_under_way(const entry_t *entry)
+NEEDS(pool_lock) static bool is_under_way(const entry_t *entry)
 {
     return entry->phase == PHASE_OPENING && entry->counted;
 }
 
-static int64_t due_time(const pool_t *pool)
+NEEDS(pool_lock) static int64_t due_time(const pool_t *pool)
 {
     if (pool->closed || pool->run.forking)
         return NEVER;
@@ -63,12 +63,12 @@ static int64_t due_time(const pool_t *pool)
 
     size_t parallel = pool->run.connects.working ? PARALLEL_CONNECTS : 1;
     if (has_room(pool) && pool->run.connects.under_way < parallel && is_short(pool)) {
-        int64_t longest = pool->run.queue.first ? LONGEST_BACKOFF_WITH_WAITERS : LONGEST_BACKOFF;
+        int64_t longest = pool->run.queue.borrowers.first ? LONGEST_BACKOFF_WITH_WAITERS : LONGEST_BACKOFF;
         return pool->run.connects.failed_at + earlier(pool->run.connects.backoff, longest);
     }
     /* Waiters should not sit out login_timeout once the server is back, so stalled attempts get
      * company; without room, the newest makes way, and the oldest keeps its full time. */
-    if (pool->run.queue.first && pool->run.connects.under_way > (has_room(pool) ? 0 : 1))
+    if (pool->run.queue.borrowers.first && pool->run.connects.under_way > (has_room(pool) ? 0 : 1))
         return pool->run.connects.progress_at + patience(pool);
     return NEVER;
 }
@@ -84,7 +84,7 @@ bool connector_is_due(pool_t *pool)
     return false;
 }
 
-static void evict_newest_attempt(pool_t *pool)
+NEEDS(pool_lock) static void evict_newest_attempt(pool_t *pool)
 {
     entry_t *newest = NULL;
     FOR_EACH_ENTRY (entry, pool)
@@ -95,7 +95,7 @@ static void evict_newest_attempt(pool_t *pool)
 }
 
 /* Attempts that a much later one has overtaken only take up room. */
-static void evict_stalled_attempts(pool_t *pool, int64_t begun_before)
+NEEDS(pool_lock) static void evict_stalled_attempts(pool_t *pool, int64_t begun_before)
 {
     if (pool->run.connects.under_way == 0)
         return;
@@ -129,7 +129,7 @@ void connector_forgive(pool_t *pool)
     pool->run.connects.backoff = 0;
 }
 
-static void note_success(pool_t *pool, entry_t *entry)
+NEEDS(pool_lock) static void note_success(pool_t *pool, entry_t *entry)
 {
     int64_t now = clock_now();
     int64_t begun = entry->opened_at;
@@ -161,7 +161,7 @@ static void note_success(pool_t *pool, entry_t *entry)
     bag_park(pool, entry);
 }
 
-static void close_and_vacate(pool_t *pool, entry_t *entry)
+NEEDS(pool_lock) static void close_and_vacate(pool_t *pool, entry_t *entry)
 {
     entry->phase = PHASE_CLOSING;
     unlock_pool(pool);
@@ -172,7 +172,7 @@ static void close_and_vacate(pool_t *pool, entry_t *entry)
     bag_vacate(pool, entry);
 }
 
-static entry_t *begin_attempt(pool_t *pool, settings_t *settings)
+NEEDS(pool_lock) static entry_t *begin_attempt(pool_t *pool, settings_t *settings)
 {
     entry_t *entry = bag_add(pool);
     if (entry) {
@@ -183,9 +183,10 @@ static entry_t *begin_attempt(pool_t *pool, settings_t *settings)
     return entry;
 }
 
-static void run_probe(pool_t *pool)
+NEEDS(pool_lock) static void run_probe(pool_t *pool)
 {
     pool_error_t error = {0};
+    bool must_write = pool->run.probe.must_write;
     entry_t *entry = pool->run.probe.entry = begin_attempt(pool, pool->run.probe.settings);
     if (!entry) {
         pool->run.probe = (probe_t){.done = true};
@@ -195,7 +196,7 @@ static void run_probe(pool_t *pool)
     worker_dispatch(pool);
     unlock_pool(pool);
     pool_status_t status = session_open(entry, &error);
-    if (status == POOL_OK && !option_of(pool, OPTION_READ_ONLY))
+    if (status == POOL_OK && must_write)
         status = session_check_writable(entry, &error);
     error.status = status;
     lock_pool(pool);
@@ -205,7 +206,7 @@ static void run_probe(pool_t *pool)
     close_and_vacate(pool, entry);
 }
 
-static void run_attempt(pool_t *pool)
+NEEDS(pool_lock) static void run_attempt(pool_t *pool)
 {
     pool_error_t error = {0};
     if (!has_room(pool) || pool->run.connects.under_way >= 2 * PARALLEL_CONNECTS)

@@ -2,6 +2,7 @@
 #include "pool/cursor.h"
 
 #include "pool/driver_call.h"
+#include "pool/loan.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -30,6 +31,9 @@ pool_rows_t cursor_open(entry_t *entry, const pool_outcome_t *outcome, const cha
     cursor_t *cursor = entry->spare_cursors;
     entry->spare_cursors = cursor->next;
     cursor->next = entry->open_cursors;
+    cursor->previous = NULL;
+    if (cursor->next)
+        cursor->next->previous = cursor;
     entry->open_cursors = cursor;
 
     cursor->entry = entry;
@@ -45,6 +49,46 @@ pool_rows_t cursor_open(entry_t *entry, const pool_outcome_t *outcome, const cha
     return (pool_rows_t){cursor, advance_serial(cursor)};
 }
 
+void cursor_keep_failure(cursor_t *cursor)
+{
+    loan_t *loan = &cursor->entry->loan;
+    error_keep_last(&cursor->error, error_last_status());
+    if (cursor->blocks_commit)
+        return;
+    cursor->blocks_commit = true;
+    cursor->error_depth = loan->nesting;
+    loan->rows_errors++;
+    loan_update_mode(cursor->entry);
+}
+
+static void stop_blocking(cursor_t *cursor)
+{
+    cursor->blocks_commit = false;
+    cursor->entry->loan.rows_errors--;
+    loan_update_mode(cursor->entry);
+}
+
+pool_status_t cursors_check(const entry_t *entry, unsigned depth)
+{
+    if (entry->loan.rows_errors == 0)
+        return POOL_OK;
+    for (const cursor_t *cursor = entry->open_cursors; cursor; cursor = cursor->next) {
+        if (!cursor->blocks_commit || cursor->error_depth < depth)
+            continue;
+        pool_status_t status = error_replay(&cursor->error);
+        return error_explain(status, "%.800s; that was in rows that are still open, so the work cannot be committed: check pool_rows_close, or call pool_rollback",
+                             pool_errmsg());
+    }
+    return POOL_OK;
+}
+
+void cursors_forgive(entry_t *entry, unsigned depth)
+{
+    for (cursor_t *cursor = entry->open_cursors; cursor && entry->loan.rows_errors > 0; cursor = cursor->next)
+        if (cursor->blocks_commit && cursor->error_depth >= depth)
+            stop_blocking(cursor);
+}
+
 void cursor_free_scraps(cursor_t *cursor)
 {
     for (scrap_t *scrap; (scrap = cursor->scraps); free(scrap))
@@ -54,10 +98,9 @@ void cursor_free_scraps(cursor_t *cursor)
 static void make_spare(cursor_t *cursor)
 {
     entry_t *entry = cursor->entry;
-    cursor_t **link = &entry->open_cursors;
-    while (*link != cursor)
-        link = &(*link)->next;
-    *link = cursor->next;
+    *(cursor->previous ? &cursor->previous->next : &entry->open_cursors) = cursor->next;
+    if (cursor->next)
+        cursor->next->previous = cursor->previous;
     cursor->next = entry->spare_cursors;
     entry->spare_cursors = cursor;
 }
@@ -75,7 +118,7 @@ static bool finish(cursor_t *cursor, int64_t deadline, kept_error_t *kept)
     bool draining = entry->loan.stream == cursor && !cursor->ended;
     bool was_in_transaction = PEEK(entry->session_state) & POOL_SESSION_IN_TRANSACTION;
     if (draining)
-        deadline = earlier(deadline, call_upkeep_deadline(PEEK(entry->pool)));
+        deadline = earlier(earlier(deadline, call_upkeep_deadline(PEEK(entry->pool))), with_grace(later(loan_limit(entry), clock_now())));
     if (!(draining ? call_begin_drain(entry, deadline, cursor->sql)
                    : call_begin(entry, CALL_UPKEEP, deadline, cursor->sql)))
         return false;
@@ -104,6 +147,8 @@ __attribute__((flatten)) void cursor_close(cursor_t *cursor, int64_t deadline, k
     cursor->fetched_ahead = false;
     if (cursor->scraps)
         cursor_free_scraps(cursor);
+    if (cursor->blocks_commit)
+        stop_blocking(cursor);
     if (cursor->error.status != POOL_OK)
         error_forget(&cursor->error);
     if (cursor->entry->loan.stream == cursor) {

@@ -16,7 +16,7 @@ enum { STREAM_SQL_KEPT = 256 };
 struct libpool_cursor {
     _Atomic uint64_t serial; /* odd while open; relaxed, like a loan's */
     entry_t *entry;
-    cursor_t *next;
+    cursor_t *next, *previous; /* `previous` only while it is open */
     pool_result_t *result;   /* NULL if the statement had no columns */
     const pool_value_t *row; /* NULL before the first and after the last */
     const pool_value_t *first_row;
@@ -26,6 +26,8 @@ struct libpool_cursor {
     bool failed;        /* a fetch failed or was stopped */
     unsigned stops;     /* the entry's count when it opened */
     kept_error_t error;
+    bool blocks_commit;   /* by `error`, until a rollback undoes the work that it may have spoilt */
+    unsigned error_depth; /* the loan's nesting when `error` came */
     scrap_t *scraps;
     char *sql; /* of a stream, for operators; may be NULL */
 };
@@ -34,6 +36,12 @@ struct libpool_cursor {
 cursor_t *cursor_reserve(entry_t *entry);
 /* `stream_sql` is NULL unless it is a stream. */
 pool_rows_t cursor_open(entry_t *entry, const pool_outcome_t *outcome, const char *stream_sql, unsigned stops);
+/* Keeps the thread's last failure for pool_rows_close(). */
+__attribute__((cold)) void cursor_keep_failure(cursor_t *cursor);
+/* Fails with an error of open rows that came at this depth of nesting or below it, if there is one. */
+pool_status_t cursors_check(const entry_t *entry, unsigned depth);
+/* A rollback has undone the work at this depth and below it. */
+void cursors_forgive(entry_t *entry, unsigned depth);
 void cursor_free_scraps(cursor_t *cursor);
 /* A failure of the driver's goes to `error`, if that is not NULL. */
 void cursor_close(cursor_t *cursor, int64_t deadline, kept_error_t *error);

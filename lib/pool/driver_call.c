@@ -2,13 +2,12 @@
 #include "pool/driver_call.h"
 
 #include "base/thread.h"
-#include "pool/bag.h"
 
 /* The rest of a stream is read and dropped for this long; then the server is told to stop sending. */
 #define DRAIN_TIME (20 * MILLISECOND)
 
 /* `progress` is relaxed: the entry's lock orders what it announces. */
-static void await_progress(entry_t *entry)
+NEEDS(entry_lock) static void await_progress(entry_t *entry)
 {
     unsigned seen = PEEK(entry->call.progress);
     unlock_entry(entry);
@@ -22,19 +21,38 @@ void call_announce_progress(entry_t *entry)
     futex_wake(&entry->call.progress);
 }
 
+/* The connect hook's calls are simply cut, like the connect that they are part of. */
+bool call_enter_timed(entry_t *entry, int64_t timeout_ms, const char *sql)
+{
+    driver_call_t *call = &entry->call;
+    if (entry->loan.in_hook)
+        return call_enter(entry, CALL_UPKEEP, call->limit, sql);
+    int64_t deadline = call->limit;
+    if (timeout_ms > 0) {
+        call->started = clock_now();
+        deadline = earlier(deadline, clock_after(call->started, timeout_ms));
+    }
+    return call_enter(entry, CALL_STATEMENT, deadline, sql);
+}
+
 bool call_begin_drain(entry_t *entry, int64_t deadline, const char *sql)
 {
+    if (entry->loan.in_hook)
+        return call_begin(entry, CALL_UPKEEP, NEVER, sql);
     lock_entry(entry);
-    entry->call.last_moment = deadline;
+    entry->call.limit = deadline;
     return call_enter(entry, CALL_DRAIN, earlier(deadline, clock_now() + DRAIN_TIME), sql);
 }
 
 /* The deadline stays armed meanwhile, so a cancel that hangs ends in a cut. */
-static unsigned outlast_stop(entry_t *entry, unsigned state)
+NEEDS(entry_lock) static unsigned outlast_stop(entry_t *entry, unsigned state)
 {
     driver_call_t *call = &entry->call;
-    while (call->cancelling && !call->cut)
+    while (call->cancel_under_way && !call->cut)
         await_progress(entry);
+    /* The statement has ended, so a cancel that has not set out is needless, unless the reply was lost. */
+    if (!call->cut && !(state & POOL_SESSION_BROKEN))
+        call->cancel_wanted = false;
     if (!call->cut && !(state & POOL_SESSION_BROKEN) && entry->driver->recover) {
         unlock_entry(entry);
         pool_error_t ignored;
@@ -46,30 +64,29 @@ static unsigned outlast_stop(entry_t *entry, unsigned state)
     return call->cut ? state | POOL_SESSION_BROKEN : state;
 }
 
-/* What one session has learnt about its server goes for the others too. */
-static void warn_siblings(entry_t *entry, unsigned news)
+/* A session that was cut for an operator or an eviction says nothing about its server. */
+NEEDS(entry_lock) static unsigned news_of(const entry_t *entry, unsigned state)
 {
-    pool_t *pool = PEEK(entry->pool);
-    if (news & POOL_SESSION_BROKEN)
-        bag_suspect_siblings(pool, entry);
-    if (news & POOL_SESSION_DEMOTED)
-        bag_evict_server(pool, entry);
+    unsigned fresh = state & ~PEEK(entry->session_state);
+    unsigned news = fresh & POOL_SESSION_DEMOTED ? NEWS_DEMOTED : 0;
+    if (!(fresh & POOL_SESSION_BROKEN))
+        return news;
+    if (!entry->call.cut)
+        return news | NEWS_LOST;
+    return entry_word(entry) & MARK_EVICTED ? news : news | NEWS_SILENT;
 }
 
 pool_status_t call_end_in_trouble(entry_t *entry, unsigned state)
 {
     driver_call_t *call = &entry->call;
-    bool final = call->kind == CALL_FINAL;
     if (call->stop != POOL_OK)
         state = outlast_stop(entry, state);
     pool_status_t stop = call->stop;
     call->stop = POOL_OK;
-    unsigned news = state & ~PEEK(entry->session_state) & SESSION_UNUSABLE;
+    /* A worker makes the final calls while the borrower may still own the entry. */
+    if (call->kind != CALL_FINAL)
+        entry->news |= news_of(entry, state);
     call_leave(entry, state);
-
-    /* Only an open connection has a host; a failed connect says nothing of the others. */
-    if (news && !final && stop != POOL_DISCONNECTED && entry->host)
-        warn_siblings(entry, news);
     return stop;
 }
 
@@ -79,10 +96,22 @@ void call_attach(entry_t *entry, pool_session_t *session)
     entry->session = session;
     /* An eviction that came between two hosts found nothing to cut. */
     entry->call.cut = session && (entry_word(entry) & MARK_EVICTED);
-    entry->call.cancelling = false;
+    entry->call.cancel_wanted = false;
+    entry->news = 0;
+    entry->vouched_at = 0;
     entry->call.exposed = false;
     POKE(entry->session_state, 0);
     unlock_entry(entry);
+}
+
+bool call_set_resting_deadline(entry_t *entry, int64_t deadline)
+{
+    lock_entry(entry);
+    entry->call.resting_deadline = deadline;
+    watchdog_arm(entry, deadline);
+    bool usable = !entry->call.cut;
+    unlock_entry(entry);
+    return usable;
 }
 
 bool call_expose(entry_t *entry, bool exposed)

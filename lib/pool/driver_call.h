@@ -1,12 +1,14 @@
-/* Brackets every driver call on a session, so that other threads can stop just that call; see stop.h.
+/* Brackets every driver call on a session, so that other threads can stop just that call; see cancel.h.
  * A short query has several, so the usual way in and out is inline. */
 #ifndef LIBPOOL_DRIVER_CALL_H
 #define LIBPOOL_DRIVER_CALL_H
 
-#include "pool/loan.h"
+#include "pool/pool_state.h"
 #include "pool/watchdog.h"
 
 #define SESSION_UNUSABLE (POOL_SESSION_BROKEN | POOL_SESSION_DEMOTED)
+/* How long after a request's limit a call may still take to end by itself. */
+#define LIMIT_GRACE (200 * MILLISECOND)
 
 TAKES(entry_lock) UNCHECKED_LOCKING static inline void lock_entry(entry_t *entry)
 {
@@ -21,10 +23,11 @@ RELEASES(entry_lock) UNCHECKED_LOCKING static inline void unlock_entry(entry_t *
 /* With the entry's lock: a stopped call's owner, or a worker, may be able to go on. */
 void call_announce_progress(entry_t *entry);
 
-/* These three are the insides of what follows them. Each needs the entry's lock, and releases it. */
-__attribute__((cold)) pool_status_t call_end_in_trouble(entry_t *entry, unsigned state);
+/* These four are the insides of what follows them. */
+RELEASES(entry_lock) bool call_enter_timed(entry_t *entry, int64_t timeout_ms, const char *sql);
+RELEASES(entry_lock) __attribute__((cold)) pool_status_t call_end_in_trouble(entry_t *entry, unsigned state);
 
-static inline bool call_enter(entry_t *entry, call_kind_t kind, int64_t deadline, const char *sql)
+RELEASES(entry_lock) static inline bool call_enter(entry_t *entry, call_kind_t kind, int64_t deadline, const char *sql)
 {
     driver_call_t *call = &entry->call;
     bool allowed = !call->cut || kind == CALL_FINAL;
@@ -40,10 +43,10 @@ static inline bool call_enter(entry_t *entry, call_kind_t kind, int64_t deadline
     return allowed;
 }
 
-static inline void call_leave(entry_t *entry, unsigned state)
+RELEASES(entry_lock) static inline void call_leave(entry_t *entry, unsigned state)
 {
     POKE(entry->session_state, state | (PEEK(entry->session_state) & POOL_SESSION_BROKEN));
-    POKE(entry->call.deadline, NEVER);
+    POKE(entry->call.deadline, entry->call.resting_deadline);
     entry->call.running = false;
     entry->call.sql = NULL;
     unlock_entry(entry);
@@ -59,14 +62,34 @@ static inline bool call_begin(entry_t *entry, call_kind_t kind, int64_t deadline
 /* The same for CALL_DRAIN. */
 bool call_begin_drain(entry_t *entry, int64_t deadline, const char *sql);
 
-/* The same for CALL_STATEMENT, whose deadline follows from the loan's timeout or the pool's. */
+/* How long the loan's statements may run; 0 is no limit. */
+static inline int64_t loan_timeout_ms(const entry_t *entry)
+{
+    return entry->loan.own_timeout ? entry->loan.query_timeout_ms : option_of(PEEK(entry->pool), OPTION_QUERY_TIMEOUT);
+}
+
+/* When the request's time is up, or NEVER. */
+static inline int64_t loan_limit(const entry_t *entry)
+{
+    return entry->loan.limit ? entry->loan.limit : NEVER;
+}
+
+static inline int64_t with_grace(int64_t limit)
+{
+    return limit >= NEVER - LIMIT_GRACE ? NEVER : limit + LIMIT_GRACE;
+}
+
+/* The same for CALL_STATEMENT, whose deadline follows from the loan's timeout or the pool's, and the limit. */
 static inline bool call_begin_statement(entry_t *entry, const char *sql)
 {
     lock_entry(entry);
     /* Read under the lock, so that a change is either seen here or brought by cancel_follow_timeout(). */
-    int64_t limit_ms = loan_timeout_ms(entry);
-    entry->call.pool_timeout_ms = entry->loan.own_timeout ? -1 : limit_ms;
-    return call_enter(entry, CALL_STATEMENT, limit_ms > 0 ? clock_after(clock_now(), limit_ms) : NEVER, sql);
+    int64_t timeout_ms = loan_timeout_ms(entry);
+    entry->call.pool_timeout_ms = entry->loan.own_timeout ? -1 : timeout_ms;
+    entry->call.limit = loan_limit(entry);
+    if (timeout_ms > 0 || entry->call.limit != NEVER)
+        return call_enter_timed(entry, timeout_ms, sql);
+    return call_enter(entry, CALL_STATEMENT, NEVER, sql);
 }
 
 /* Refreshes entry->session_state. Returns why the call was stopped, or POOL_OK if it was not. */
@@ -80,6 +103,14 @@ static inline pool_status_t call_end(entry_t *entry)
     return POOL_OK;
 }
 
+/* The session's state, asked for anew if native calls may have changed it. */
+static inline unsigned call_fresh_state(entry_t *entry)
+{
+    if (entry->loan.exposed && call_begin(entry, CALL_UPKEEP, NEVER, NULL))
+        call_end(entry);
+    return PEEK(entry->session_state);
+}
+
 static inline int64_t call_upkeep_deadline(const pool_t *pool)
 {
     return clock_after(clock_now(), option_of(pool, OPTION_VALIDATION_TIMEOUT));
@@ -87,6 +118,8 @@ static inline int64_t call_upkeep_deadline(const pool_t *pool)
 
 /* Gives the entry a session, or with NULL takes it away. The caller frees the old one afterwards. */
 void call_attach(entry_t *entry, pool_session_t *session);
+/* Has the session cut at `deadline` even between calls; NEVER ends that. False if it has been cut. */
+bool call_set_resting_deadline(entry_t *entry, int64_t deadline);
 /* Notes whether the program may be using the native handle. False if the session was cut. */
 bool call_expose(entry_t *entry, bool exposed);
 /* For a worker: waits for any call on a cut session to end. False if native calls may go on. */

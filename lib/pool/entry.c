@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-_Static_assert(sizeof(entry_t) <= 512, "a connection should cost the core well under 1 KiB");
+_Static_assert(sizeof(entry_t) <= 896, "a connection should cost the core under 1 KiB");
 
 static entry_t *spare GUARDED_BY(leaf_lock);
 static _Atomic(entry_t *) newest; /* written under leaf_lock */
@@ -16,7 +16,7 @@ static entry_t *allocate(void)
     entry_t *entry = aligned_alloc(_Alignof(entry_t), sizeof *entry);
     if (!entry)
         return NULL;
-    *entry = (entry_t){.lent_at = NEVER, .call = {.deadline = NEVER}};
+    *entry = (entry_t){.lent_at = NEVER, .call = {.deadline = NEVER, .resting_deadline = NEVER}};
     mutex_lock(&leaf_lock);
     entry->older = PEEK(newest);
     /* Ordered before the entry's first deadline, so that the watchdog's scan includes it. */
@@ -74,6 +74,16 @@ void entry_move(entry_t *entry, uint64_t state)
     do
         word = entry_word(entry);
     while (!entry_swap(entry, word, with_state(word, state) + GENERATION));
+}
+
+uint64_t entry_renew(entry_t *entry, uint64_t state)
+{
+    for (;;) {
+        uint64_t word = entry_word(entry);
+        uint64_t renewed = (with_state(word, state) | (word & MARK_EVICTED)) + GENERATION;
+        if (entry_swap(entry, word, renewed))
+            return renewed;
+    }
 }
 
 bool entry_park(entry_t *entry)

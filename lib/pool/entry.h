@@ -51,34 +51,68 @@ typedef enum {
     CALL_FINAL      /* upkeep that is made even after a cut */
 } call_kind_t;
 
-/* The driver call under way; see call.h. */
+/* The driver call under way; see driver_call.h. */
 typedef struct {
     brief_lock_t lock;        /* guards the rest, so that no stop can hit a later call or a freed session */
     _Atomic int64_t deadline; /* the watchdog looks without the lock first */
-    int64_t last_moment;      /* of a drain */
-    int64_t pool_timeout_ms;  /* of a statement: the query_timeout that it runs under, or -1 if the loan has its own */
-    const char *sql;
-    atomic_uint progress; /* a futex, raised when a stopped call's owner or a worker may go on */
-    pool_status_t stop;   /* why the call is being stopped */
-    call_kind_t kind;
-    bool running;
-    bool cancelling; /* the server may yet get a cancel */
-    bool cut;        /* cut: the session is no more use */
-    bool exposed;    /* this loan may use the native handle */
+    int64_t resting_deadline GUARDED_BY(entry_lock); /* holds between calls; NEVER unless the connect hook runs */
+    int64_t limit GUARDED_BY(entry_lock);            /* of a statement's request, or a drain's last moment */
+    int64_t started GUARDED_BY(entry_lock);          /* of a statement that has a timeout */
+    int64_t pool_timeout_ms GUARDED_BY(entry_lock);  /* the query_timeout that a statement runs under, or -1 if the loan has its own */
+    const char *sql GUARDED_BY(entry_lock);
+    _Atomic uint64_t revoked; /* the serial of a loan whose job was cancelled; written under the lock */
+    atomic_uint progress;     /* a futex, raised when a stopped call's owner or a worker may go on */
+    pool_status_t stop GUARDED_BY(entry_lock); /* why the call is being stopped */
+    call_kind_t kind;                          /* the owner, who writes it, may read it without the lock */
+    bool running GUARDED_BY(entry_lock);
+    bool cancel_wanted GUARDED_BY(entry_lock);    /* the server has yet to be told to stop the statement */
+    bool cancel_under_way GUARDED_BY(entry_lock); /* it may be told at any moment */
+    bool cut GUARDED_BY(entry_lock);              /* the session is no more use */
+    bool exposed GUARDED_BY(entry_lock);          /* this loan may use the native handle */
 } driver_call_t;
 
-/* What a loan has done. Zero between loans; the borrower's alone. */
+enum { TAG_SIZE = 64 };
+
+/* What a loan has asked for and done. Zero between loans; the borrower's alone. */
 typedef struct {
     int64_t changes, last_insert_id;
     int64_t query_timeout_ms;
-    kept_error_t doom; /* why the transaction can only be rolled back */
+    int64_t limit;                  /* when the request's time is up; NEVER or 0 if it has no limit, and never 0 for a job */
+    kept_error_t doom;              /* why the transaction can only be rolled back */
+    kept_error_t failed_begin;      /* why there is no transaction, although the borrower asked for one */
     cursor_t *stream;
+    unsigned rows_errors;           /* open rows with an error that a commit must not pass over */
+    unsigned nesting;               /* calls of pool_transact_on() that have not returned */
+    unsigned errors_before;         /* errors_raised when the last statement began */
+    unsigned mode;                  /* as the driver was last told it */
+    pool_isolation_t isolation;
     bool own_timeout;
     bool begun;       /* pool_begin() awaits its commit or rollback */
     bool committed;   /* something may have been committed */
     bool exposed;     /* as in driver_call_t, to read without the lock */
     bool used_native; /* so the session may have changed */
+    bool reads;       /* POOL_READS */
+    bool shared;      /* its transaction is a group's */
+    bool tagged;
+    bool in_hook;     /* it is the connect hook's handle, and no real loan */
+    bool discarded;   /* by pool_discard() */
 } loan_t;
+
+/* An entry's place in the pool's list of statements to stop; see cancel.h. */
+typedef struct {
+    entry_t *next;
+    int64_t due, pause, since;
+    bool listed;
+    bool keeps_place; /* it was cut, but the server may still have the session */
+    bool close_after; /* it has been retired meanwhile */
+} cancel_t;
+
+/* What a call has found out about the server, and the entry's siblings have yet to hear. */
+#define NEWS_LOST 0x1u    /* the connection broke */
+#define NEWS_SILENT 0x2u  /* it was cut, because the server did not answer in time */
+#define NEWS_DEMOTED 0x4u /* the server no longer takes writes */
+
+typedef struct errand_wait errand_wait_t;
 
 struct libpool_entry {
     /* All that a plain borrow and return touch. Two lines, since processors fetch them in pairs. */
@@ -104,8 +138,11 @@ struct libpool_entry {
     void *data;
     void (*destroy_data)(void *data);
     loan_t loan;
+    unsigned news;
+    int64_t vouched_at; /* when a ping began that a worker made and no borrower has relied on yet */
 
     driver_call_t call;
+    char tag[TAG_SIZE] GUARDED_BY(entry_lock); /* of the request, for operators */
     atomic_uint stops;   /* cancels and cuts, so that open rows notice one between fetches; rises under call.lock */
     atomic_bool suspect; /* a sibling died: validate before the next loan */
 
@@ -117,12 +154,14 @@ struct libpool_entry {
     int64_t opened_at, connect_time;
     uint32_t jitter; /* thousandths of max_lifetime to leave unused */
 
-    /* Under the pool's lock. */
-    phase_t phase;
-    close_reason_t reason; /* once evicted or closing */
-    bool counted;          /* towards maximum_pool_size */
-    bool attended;         /* queued for a worker, or with one */
-    unsigned errands;
+    /* The pool's. */
+    phase_t phase GUARDED_BY(pool_lock);
+    close_reason_t reason GUARDED_BY(pool_lock); /* once evicted or closing */
+    bool counted GUARDED_BY(pool_lock);          /* towards maximum_pool_size */
+    bool attended GUARDED_BY(pool_lock);         /* queued for a worker, or with one */
+    unsigned errands GUARDED_BY(pool_lock);
+    errand_wait_t *awaited GUARDED_BY(pool_lock); /* the owner, while it waits for a worker's errand */
+    cancel_t cancel GUARDED_BY(pool_lock);
     entry_t *next; /* in a queue of errands, or a list of vacant or spare entries */
 
     entry_t *older; /* constant: the list of every entry there is */
@@ -137,6 +176,8 @@ void entry_orphan(entry_t *entry);
 
 /* For the owner, or under the pool's lock for a removed entry. Keeps no marks, and ends any loan. */
 void entry_move(entry_t *entry, uint64_t state);
+/* For the owner. Like entry_move(), but an eviction stays marked. Returns the new word. */
+uint64_t entry_renew(entry_t *entry, uint64_t state);
 /* The owner makes it idle, unless it is marked evicted. */
 bool entry_park(entry_t *entry);
 
@@ -180,9 +221,25 @@ static inline bool is_on_loan(uint64_t word)
     return (word & (STATE_MASK | MARK_ENDED)) == STATE_IN_USE;
 }
 
+static inline bool entry_is_lent_to(const entry_t *entry, pid_t thread)
+{
+    /* Acquired, for the thread. */
+    return atomic_load_explicit(&entry->lent_at, memory_order_acquire) != NEVER && PEEK(entry->thread) == thread;
+}
+
 static inline uint64_t entry_loans(const entry_t *entry)
 {
     return PEEK(entry->instant_loans) + PEEK(entry->timed_loans);
+}
+
+static inline bool on_same_server(const entry_t *a, const entry_t *b)
+{
+    return a->settings->endpoint == b->settings->endpoint && a->host_index == b->host_index;
+}
+
+static inline bool is_in_process(const entry_t *entry)
+{
+    return entry->driver->flags & POOL_DRIVER_IN_PROCESS;
 }
 
 /* When the server last had a chance to hear from it. */

@@ -5,9 +5,10 @@
 #include "pool/event_report.h"
 #include "pool/pool_state.h"
 
-/* Under the pool's lock. Logs it too, unless it repeats the last one. `kind` is a literal. */
+/* Logs it too, unless it repeats the last one. `kind` is a literal. */
+NEEDS(pool_lock)
 PRINTF_LIKE(4, 5) void event_add(pool_t *pool, int priority, const char *kind, const char *format, ...);
-void events_clear(pool_t *pool);
+NEEDS(pool_lock) void events_clear(pool_t *pool);
 
 /* Whether this thread acts for someone who no longer waits for the answer. */
 bool actor_dismissed(void);

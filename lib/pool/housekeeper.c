@@ -9,6 +9,7 @@
 #include "pool/bag.h"
 #include "pool/cancel.h"
 #include "pool/events.h"
+#include "pool/queue.h"
 #include "pool/suspension.h"
 #include "pool/watchdog.h"
 #include "pool/worker.h"
@@ -18,6 +19,7 @@
 #define POLL_INTERVAL (50 * MILLISECOND)
 /* Times that fall this close together share a round, which scans every entry. */
 #define ROUND_SPACING (20 * MILLISECOND)
+#define ALARM_SPACING MILLISECOND
 
 typedef struct {
     pool_t *pool;
@@ -47,7 +49,7 @@ static int64_t end_of_life(const pool_t *pool, const entry_t *entry)
     return lifetime > 0 ? entry->opened_at + lifetime - lifetime / 1000 * entry->jitter : NEVER;
 }
 
-static void tend_idle(round_t *round, entry_t *entry, uint64_t word)
+NEEDS(pool_lock) static void tend_idle(round_t *round, entry_t *entry, uint64_t word)
 {
     pool_t *pool = round->pool;
     bool unused = is_due(round, expiry(round, PEEK(entry->rested_at), OPTION_IDLE_TIMEOUT)) && round->spare_idle > 0;
@@ -63,7 +65,7 @@ static void tend_idle(round_t *round, entry_t *entry, uint64_t word)
         worker_assign(pool, entry, ERRAND_PING);
 }
 
-static void tend_loan(round_t *round, entry_t *entry, uint64_t word)
+NEEDS(pool_lock) static void tend_loan(round_t *round, entry_t *entry, uint64_t word)
 {
     pool_t *pool = round->pool;
     /* It may come back at any moment, and rest from then on. */
@@ -87,7 +89,7 @@ static void tend_loan(round_t *round, entry_t *entry, uint64_t word)
               entry->number, site ? site : "an unknown place", (int)thread, (round->now - lent_at) / MILLISECOND);
 }
 
-static bool depends_on_traffic(const pool_t *pool)
+NEEDS(pool_lock) static bool depends_on_traffic(const pool_t *pool)
 {
     size_t minimum = size_option(pool, OPTION_MINIMUM_IDLE);
     bool may_grow = minimum > 0 && pool->run.open < size_option(pool, OPTION_MAXIMUM_POOL_SIZE);
@@ -96,7 +98,7 @@ static bool depends_on_traffic(const pool_t *pool)
 }
 
 /* Comes before the round's look at the entries, so that no loan falls between the two. */
-static void follow_traffic(round_t *round)
+NEEDS(pool_lock) static void follow_traffic(round_t *round)
 {
     pool_t *pool = round->pool;
     uint64_t traffic = 0;
@@ -110,7 +112,7 @@ static void follow_traffic(round_t *round)
         is_due(round, round->now + POLL_INTERVAL);
 }
 
-static void run_round(pool_t *pool)
+NEEDS(pool_lock) static void run_round(pool_t *pool)
 {
     round_t round = {.pool = pool, .now = clock_now(), .next = NEVER};
     pool->run.housekeeper.due = NEVER;
@@ -136,7 +138,13 @@ static void run_round(pool_t *pool)
     pool->run.housekeeper.due = earlier(pool->run.housekeeper.due, later(round.next, round.now + ROUND_SPACING));
 }
 
-/* `signal` is relaxed: the lock orders what it announces. */
+NEEDS(pool_lock) static void expire_jobs(pool_t *pool)
+{
+    int64_t next = queue_expire(pool);
+    pool->run.housekeeper.alarm = pool->run.queue.jobs > 0 ? later(next, clock_now() + ALARM_SPACING) : NEVER;
+}
+
+/* `housekeeper_signal` is relaxed: the lock orders what it announces. */
 static void *run(void *arg)
 {
     pool_t *pool = arg;
@@ -144,7 +152,9 @@ static void *run(void *arg)
     while (!pool->given_up) {
         if (pool->run.housekeeper.due <= clock_now())
             run_round(pool);
-        int64_t due = pool->run.housekeeper.due;
+        if (pool->run.housekeeper.alarm <= clock_now())
+            expire_jobs(pool);
+        int64_t due = earlier(pool->run.housekeeper.due, pool->run.housekeeper.alarm);
         unsigned seen = PEEK(pool->housekeeper_signal);
         unlock_pool(pool);
         futex_wait(&pool->housekeeper_signal, seen, due);
@@ -166,6 +176,15 @@ void housekeeper_by(pool_t *pool, int64_t when)
         return;
     pool->run.housekeeper.due = when;
     wake(pool);
+}
+
+void housekeeper_alarm(pool_t *pool, int64_t when)
+{
+    if (when >= pool->run.housekeeper.alarm)
+        return;
+    pool->run.housekeeper.alarm = when;
+    if (when < pool->run.housekeeper.due)
+        wake(pool);
 }
 
 void housekeeper_soon(pool_t *pool)
@@ -205,8 +224,9 @@ void housekeeper_stop(pool_t *pool)
 {
     lock_pool(pool);
     bool running = PEEK(pool->housekeeper_running);
+    pthread_t thread = pool->run.housekeeper.thread;
     wake(pool);
     unlock_pool(pool);
     if (running)
-        pthread_join(pool->run.housekeeper.thread, NULL);
+        pthread_join(thread, NULL);
 }

@@ -9,11 +9,12 @@ pool_status_t housekeeper_start(pool_t *pool);
 /* Without the lock, once the pool is given up. */
 void housekeeper_stop(pool_t *pool);
 
-/* These need the lock. */
-void housekeeper_by(pool_t *pool, int64_t when);
+NEEDS(pool_lock) void housekeeper_by(pool_t *pool, int64_t when);
+/* A job has no thread to sleep until its deadline, so the housekeeper does. */
+NEEDS(pool_lock) void housekeeper_alarm(pool_t *pool, int64_t when);
 /* Something has changed that may bring a due time forward. */
-void housekeeper_soon(pool_t *pool);
+NEEDS(pool_lock) void housekeeper_soon(pool_t *pool);
 /* A borrow or return, which the housekeeper may have asked to hear of. */
-void housekeeper_note_traffic(pool_t *pool);
+NEEDS(pool_lock) void housekeeper_note_traffic(pool_t *pool);
 
 #endif

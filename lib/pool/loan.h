@@ -1,8 +1,8 @@
-/* Loans: checking a handle, and what a forked child must forget. */
+/* A loan: checking its handle, what its statements may do, and forgetting it. */
 #ifndef LIBPOOL_LOAN_H
 #define LIBPOOL_LOAN_H
 
-#include "pool/pool_state.h"
+#include "pool/driver_call.h"
 
 pool_status_t loan_fail_ended(void);
 
@@ -23,13 +23,24 @@ static inline entry_t *loan_use(pool_conn_t conn)
     return conn.entry;
 }
 
-/* How long the loan's statements may run; 0 is no limit. */
-static inline int64_t loan_timeout_ms(const entry_t *entry)
-{
-    return entry->loan.own_timeout ? entry->loan.query_timeout_ms : option_of(PEEK(entry->pool), OPTION_QUERY_TIMEOUT);
-}
-
 /* Dooms the transaction for a rollback that no statement of the loan reported. */
 __attribute__((cold)) pool_status_t loan_doom_undone(entry_t *entry, const char *when);
+/* Tells the driver of a change to what the loan's statements may do. */
+void loan_update_mode(entry_t *entry);
+void loan_set_isolation(entry_t *entry, pool_isolation_t isolation);
+/* `tag` has TAG_SIZE bytes. */
+void loan_set_tag(entry_t *entry, const char *tag);
+/* The rare part of loan_forget(): all that takes more than zeroing. */
+void loan_forget_terms(entry_t *entry);
+
+/* Readies the entry for its next borrower. */
+static inline void loan_forget(entry_t *entry)
+{
+    const loan_t *loan = &entry->loan;
+    if (loan->mode || loan->isolation || loan->tagged || loan->doom.status || loan->failed_begin.status)
+        loan_forget_terms(entry);
+    entry->loan = (loan_t){0};
+    entry->touched = false;
+}
 
 #endif

@@ -2,6 +2,7 @@
 #include "pool/pool_state.h"
 
 #include "base/thread.h"
+#include "pool/count_check.h"
 
 #include <stdarg.h>
 #include <stdlib.h>
@@ -11,16 +12,24 @@
 #define RECHECK_INTERVAL (8 * MILLISECOND)
 
 #define LOCK_RETRY (4 * MILLISECOND)
+enum { LOOKS_PER_RETRY = 64 };
 
 /* A mutex wakes its sleepers one by one, each after the last has had a processor. On a busy machine a
  * line of hundreds would outlast their deadlines while the lock lay free, so each also looks by itself.
+ * The longer the line, the more rarely each looks, so that the looks together cost the same.
  * A jump of the wall clock moves only that look. */
 UNCHECKED_LOCKING void lock_pool(pool_t *pool)
 {
-    for (int failure = pthread_mutex_trylock(&pool->lock); failure;) {
-        int64_t until = clock_read(CLOCK_REALTIME) + LOCK_RETRY;
-        failure = pthread_mutex_timedlock(&pool->lock, &(struct timespec){until / SECOND, until % SECOND});
-    }
+    if (try_lock_pool(pool))
+        return;
+    /* Relaxed: the count only sets the pace. */
+    atomic_fetch_add_explicit(&pool->contenders, 1, memory_order_relaxed);
+    int64_t until;
+    do
+        until = clock_read(CLOCK_REALTIME) + LOCK_RETRY * (1 + PEEK(pool->contenders) / LOOKS_PER_RETRY);
+    while (pthread_mutex_timedlock(&pool->lock, &(struct timespec){(time_t)(until / SECOND), (long)(until % SECOND)}) !=
+           0);
+    atomic_fetch_sub_explicit(&pool->contenders, 1, memory_order_relaxed);
 }
 
 UNCHECKED_LOCKING bool try_lock_pool(pool_t *pool)
@@ -50,12 +59,17 @@ UNCHECKED_LOCKING static void unlock_and_wake(pool_t *pool)
 
 UNCHECKED_LOCKING void unlock_pool(pool_t *pool)
 {
+    check_counts(pool);
     log_line_t *lines = pool->run.lines;
+    waiter_list_t jobs = pool->run.to_notify;
     pool->run.lines = NULL;
+    pool->run.to_notify = (waiter_list_t){0};
     if (pool->run.wakes.count > 0)
         unlock_and_wake(pool);
     else
         pthread_mutex_unlock(&pool->lock);
+    if (jobs.first)
+        waiters_notify(jobs);
     if (lines)
         log_flush(lines);
 }
@@ -95,11 +109,11 @@ void announce_change(pool_t *pool)
 void update_gate(pool_t *pool)
 {
     bool too_big = pool->run.open > size_option(pool, OPTION_MAXIMUM_POOL_SIZE);
-    bool unserved = pool->run.queue.first && !pool->run.queue.roused && !is_paused(pool);
+    bool unserved = pool->run.queue.borrowers.first && !pool->run.queue.roused && !is_paused(pool);
     unsigned gate = 0;
     if (pool->closed || is_paused(pool) || too_big)
         gate |= GATE_SHUT;
-    if (pool->run.queue.first)
+    if (pool->run.queue.borrowers.first)
         gate |= GATE_QUEUED;
     if (unserved || too_big || pool->run.drains > 0)
         gate |= GATE_WANTED;

@@ -10,6 +10,7 @@
 #include "base/log.h"
 #include "pool/entry.h"
 #include "pool/timing_id.h"
+#include "pool/waiter.h"
 
 /* The gate sums up, for the paths that take no lock, why they cannot simply go on. */
 #define GATE_SHUT 0x01u    /* closed, suspended, switching over or too big: lend only under the lock */
@@ -19,11 +20,11 @@
 
 enum { EVENTS_KEPT = 256, HINTS = 8, DEFERRED_WAKES = 16 };
 
-typedef enum { WORK_CANCEL, WORK_CONNECT, WORK_CHORE, WORK_KINDS } work_kind_t;
+typedef enum { WORK_CANCEL, WORK_CONNECT, WORK_CHECK, WORK_CLOSE, WORK_KINDS } work_kind_t;
 
 typedef enum { LISTING_NONE, LISTING_NAMED /* but still opening */, LISTING_SHOWN } listing_t;
 
-typedef struct waiter waiter_t;
+typedef struct cancel_batch cancel_batch_t;
 typedef struct event event_t;
 
 /* Grows by doubling. The old ones stay, since a scan may still be reading them. */
@@ -44,11 +45,21 @@ typedef struct {
 } entry_queue_t;
 
 typedef struct {
-    settings_t *settings; /* set while a switchover wants a connect tried with them */
+    settings_t *settings; /* set while a switchover or a check wants a connect tried with them */
     entry_t *entry;       /* the attempt, once it has begun */
+    bool must_write;
     bool done;
     pool_error_t error;
 } probe_t;
+
+/* What is on loan. */
+typedef struct {
+    int64_t taken_at;
+    size_t active;
+    uint64_t oldest_number; /* 0 if no loan has begun */
+    int64_t oldest_lent_at;
+    const char *oldest_site;
+} census_t;
 
 /* What a pool has built up in this process. A new pool, and a pool in a forked child, start with zeros. */
 typedef struct {
@@ -63,15 +74,40 @@ typedef struct {
     size_t drains, awaiting;
     probe_t probe;
 
-    wake_list_t wakes; /* futexes to wake, and lines to log, on unlocking */
+    bool switched; /* the URL in force came from a switchover */
+
+    /* Put off until the lock is released: futexes to wake, jobs to notify, and lines to log. */
+    wake_list_t wakes;
+    waiter_list_t to_notify;
     log_line_t *lines;
 
     struct {
-        waiter_t *first, *last;
-        waiter_t *roused; /* was told of an idle entry, and has yet to look */
-        size_t length;
+        waiter_list_t borrowers;
+        waiter_list_t writers; /* behind the leader of a group commit */
+        heap_t deadlines;      /* of both lists */
+        heap_t pauses;         /* requests between two attempts */
+        waiter_t *in_turn;     /* the first borrower that has not been passed over for lack of time */
+        waiter_t *roused;      /* was told of an idle entry, and has yet to look */
+        size_t jobs;           /* waiters with no thread, whose times the housekeeper keeps */
+        bool has_leader;
+        int64_t busy_since;                 /* when the lists were last empty */
         int64_t stopped_since, stopped_for; /* the time that suspend_policy=block does not count */
+        census_t census;                    /* for the messages of timeouts */
+        uint64_t nested_waits;              /* waits by a thread that had a loan already */
+        const char *nested_site;            /* of the last of those */
     } queue;
+
+    struct {
+        entry_t *first;
+        cancel_batch_t *under_way;
+        int64_t due; /* may be early; means nothing while the list is empty */
+    } cancels;
+    struct {
+        size_t held; /* places of the shared limit */
+        bool asking, found_full;
+        int64_t looked_at, asked_at, yielded_at;
+    } sharing;
+    int64_t suspected_at; /* when silence last had a server's connections checked */
 
     size_t open;    /* entries in PHASE_OPEN */
     size_t counted; /* entries that count towards the maximum, opening and closing ones too */
@@ -97,10 +133,12 @@ typedef struct {
         pthread_t thread;
         bool watching;
         int64_t due;
+        int64_t alarm; /* for the timers of jobs */
         uint64_t traffic;
     } housekeeper;
 
     pool_stats_t counters; /* those that entries do not keep */
+    uint64_t group_commits, grouped_transactions;
     uint64_t closed_by[CLOSE_REASON_COUNT];
     event_t *events[EVENTS_KEPT];
     uint64_t event_count;
@@ -120,15 +158,22 @@ struct libpool_pool {
     /* Guards everything below that is not atomic. Never held across a callback, or a driver call
      * that may block. */
     _Alignas(128) pthread_mutex_t lock;
-    atomic_size_t references; /* the program's, and one for each connection, worker, waiter and admin command */
-    atomic_uint changed;      /* a futex; see await_change() */
-    pool_t *next;             /* under registry_lock */
-    listing_t listing;        /* under registry_lock */
+    atomic_size_t references;   /* the program's, and one for each connection, worker, waiter and admin command */
+    atomic_uint contenders;     /* threads that wait for the lock */
+    _Atomic int64_t usual_work; /* how long requests with a limit have lately held a connection; only an estimate */
+    _Atomic uint64_t retries, resets; /* only counts, so relaxed */
+    atomic_uint changed;              /* a futex; see await_change() */
+    pool_t *next;                     /* under registry_lock */
+    listing_t listing;                /* under registry_lock */
 
     /* Set when the pool opens. A forked child keeps these. */
     char name[LONGEST_POOL_NAME + 1];
     char *source;
     const pool_driver_t *driver;
+    struct usage *usage;                             /* the tables of statements and sites */
+    _Atomic(struct replicas *) replicas;             /* NULL until the pool has had a replica_url */
+    pool_t *primary;                                 /* if this pool is a replica's bag: the pool that it is part of */
+    struct place_file *places GUARDED_BY(pool_lock); /* of shared_limit_file, or NULL */
     settings_t *settings GUARDED_BY(pool_lock);
     bool closed GUARDED_BY(pool_lock);
     bool given_up GUARDED_BY(pool_lock); /* by pool_close() */
@@ -147,16 +192,16 @@ RELEASES(pool_lock) void unlock_pool(pool_t *pool);
 /* Wakes a futex after unlocking, so that the sleeper does not run into the lock. */
 void wake_after_unlock(pool_t *pool, atomic_uint *futex);
 /* Sleeps without the lock until announce_change() or the deadline, or for less. */
-void await_change(pool_t *pool, int64_t deadline);
-void announce_change(pool_t *pool);
+NEEDS(pool_lock) void await_change(pool_t *pool, int64_t deadline);
+NEEDS(pool_lock) void announce_change(pool_t *pool);
 /* Follows any change to what the gate sums up, and precedes the look at the entries. */
-void update_gate(pool_t *pool);
+NEEDS(pool_lock) void update_gate(pool_t *pool);
 
 /* The caller has the lock of an open pool, or a reference. */
 void hold_pool(pool_t *pool);
 
 /* Takes over `settings`, and returns the old ones for the caller to drop without the lock. */
-settings_t *install_settings(pool_t *pool, settings_t *settings);
+NEEDS(pool_lock) settings_t *install_settings(pool_t *pool, settings_t *settings);
 /* Keeps a line for the logger, which gets it when the lock is released. */
 PRINTF_LIKE(3, 4) void log_note(pool_t *pool, int priority, const char *format, ...);
 
@@ -172,9 +217,14 @@ static inline size_t size_option(const pool_t *pool, option_id_t id)
     return (size_t)option_of(pool, id);
 }
 
-static inline bool is_paused(const pool_t *pool)
+NEEDS(pool_lock) static inline bool is_paused(const pool_t *pool)
 {
     return pool->run.suspended || pool->run.paused_to_switch;
+}
+
+NEEDS(pool_lock) static inline size_t waiter_count(const pool_t *pool)
+{
+    return pool->run.queue.borrowers.length + pool->run.queue.writers.length;
 }
 
 /* Needs no lock. The count is acquired first, so the table is one that holds as many. */

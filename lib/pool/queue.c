@@ -8,304 +8,444 @@
 #include "base/thread.h"
 #include "pool/bag.h"
 #include "pool/housekeeper.h"
-#include "pool/registry.h"
-#include "pool/stats.h"
+#include "pool/refusal.h"
 #include "pool/worker.h"
 
-#include <inttypes.h>
+#define OVERLOAD_AFTER SECOND
+#define FIRST_NAP (250 * MICROSECOND)
+#define LONGEST_NAP (16 * MILLISECOND)
 
-enum { ASLEEP, NUDGED, DONE };
+/* A request is passed over once the time that it has left is less than this many times the usual work. */
+enum { WORK_MARGIN = 3 };
 
-/* Lives on its thread's stack. */
-struct waiter {
-    waiter_t *ahead, *behind;
-    request_t *request;
-    int64_t stopped_mark; /* the pool's stopped time when the request was last brought up to date */
-    int64_t deadline;
-    entry_t *entry;
-    pool_status_t status;
-    atomic_uint signal; /* a futex; written under the lock */
-};
-
-int64_t request_deadline(const pool_t *pool, const request_t *request)
+int64_t waiter_deadline(const pool_t *pool, const waiter_t *waiter)
 {
-    int64_t timeout_ms = request->timeout_ms;
+    int64_t timeout_ms = waiter->timeout_ms;
     if (timeout_ms == POOL_DEFAULT_TIMEOUT && (timeout_ms = option_of(pool, OPTION_CONNECTION_TIMEOUT)) == 0)
-        return NEVER;
-    return clock_after(request->since + request->stopped, timeout_ms);
+        return waiter->limit;
+    return earlier(waiter->limit, clock_after(waiter->since + waiter->stopped, timeout_ms));
 }
 
-static int64_t stopped_time(const pool_t *pool, int64_t now)
+static waiter_t *waiter_of(heap_node_t *timer)
+{
+    return (waiter_t *)((char *)timer - offsetof(waiter_t, timer));
+}
+
+NEEDS(pool_lock) static int64_t stopped_time(const pool_t *pool, int64_t now)
 {
     return pool->run.queue.stopped_for + (pool->run.queue.stopped_since ? now - pool->run.queue.stopped_since : 0);
 }
 
-static void update_deadline(const pool_t *pool, waiter_t *waiter, int64_t now)
+/* The pause of a switchover is no overload, nor is a suspension that stops the clock. */
+NEEDS(pool_lock) static int64_t shedding_time(const pool_t *pool, const waiter_t *waiter)
 {
-    int64_t stopped = stopped_time(pool, now);
-    waiter->request->stopped += stopped - waiter->stopped_mark;
-    waiter->stopped_mark = stopped;
-    waiter->deadline = pool->run.queue.stopped_since ? NEVER : request_deadline(pool, waiter->request);
+    int64_t timeout_ms = option_of(pool, OPTION_OVERLOAD_TIMEOUT);
+    if (timeout_ms == 0 || pool->run.paused_to_switch || pool->run.queue.stopped_since)
+        return NEVER;
+    return later(pool->run.queue.busy_since + OVERLOAD_AFTER, clock_after(waiter->since + waiter->stopped, timeout_ms));
 }
 
-static void publish_head(pool_t *pool)
+NEEDS(pool_lock) static void start_timer(pool_t *pool, waiter_t *waiter, int64_t now)
 {
-    if (pool->run.queue.first)
-        POKE(pool->head_since, pool->run.queue.first->request->since);
+    int64_t stopped = stopped_time(pool, now);
+    waiter->stopped += stopped - waiter->stopped_mark;
+    waiter->stopped_mark = stopped;
+    int64_t deadline = pool->run.queue.stopped_since ? waiter->limit : waiter_deadline(pool, waiter);
+    int64_t shed_at = shedding_time(pool, waiter);
+    waiter->sheds = shed_at < deadline;
+    heap_add(&pool->run.queue.deadlines, &waiter->timer, earlier(deadline, shed_at));
+    if (waiter->notify)
+        housekeeper_alarm(pool, waiter->timer.time);
+}
+
+NEEDS(pool_lock) static void publish_head(pool_t *pool)
+{
+    if (pool->run.queue.borrowers.first)
+        POKE(pool->head_since, pool->run.queue.borrowers.first->since);
     update_gate(pool);
 }
 
-/* One who was handed a dead connection gets back the place that it had. */
-static void enqueue(pool_t *pool, waiter_t *waiter)
+/* One who was handed a dead connection gets back the place that it had, which is near the front. */
+NEEDS(pool_lock) static void add_borrower(pool_t *pool, waiter_t *waiter)
 {
-    waiter_t *ahead = pool->run.queue.last;
-    while (ahead && ahead->request->since > waiter->request->since)
-        ahead = ahead->ahead;
-    waiter_t **link = ahead ? &ahead->behind : &pool->run.queue.first;
-    waiter->ahead = ahead;
-    waiter->behind = *link;
-    *(waiter->behind ? &waiter->behind->ahead : &pool->run.queue.last) = waiter;
-    *link = waiter;
-    pool->run.queue.length++;
+    waiter_t *behind = waiter->queued ? pool->run.queue.in_turn : NULL;
+    while (behind && behind->since <= waiter->since)
+        behind = behind->behind;
+    waiter_list_insert(&pool->run.queue.borrowers, waiter, behind);
+    if (behind == pool->run.queue.in_turn)
+        pool->run.queue.in_turn = waiter;
+    waiter->waiting = WAITING_FOR_CONNECTION;
+    waiter->queued = true;
     publish_head(pool);
 }
 
-static void signal_waiter(pool_t *pool, waiter_t *waiter, unsigned signal)
+NEEDS(pool_lock) static void enqueue(pool_t *pool, waiter_t *waiter)
 {
-    bool asleep = PEEK(waiter->signal) == ASLEEP;
+    if (waiter_count(pool) == 0)
+        pool->run.queue.busy_since = waiter->queued ? clock_now() : waiter->since;
+    if (waiter->grouped && !pool->run.queue.has_leader)
+        pool->run.queue.has_leader = waiter->leads = true;
+    if (waiter->grouped && !waiter->leads) {
+        waiter_list_t *writers = &pool->run.queue.writers;
+        waiter_list_insert(writers, waiter, waiter->rerun ? writers->first : NULL);
+        waiter->waiting = WAITING_FOR_GROUP;
+    } else
+        add_borrower(pool, waiter);
+}
+
+NEEDS(pool_lock) static void leave(pool_t *pool, waiter_t *waiter)
+{
+    bool pausing = waiter->waiting == WAITING_TO_RETRY;
+    heap_remove(pausing ? &pool->run.queue.pauses : &pool->run.queue.deadlines, &waiter->timer);
+    if (waiter->waiting == WAITING_FOR_GROUP)
+        waiter_list_remove(&pool->run.queue.writers, waiter);
+    else if (!pausing) {
+        if (pool->run.queue.in_turn == waiter)
+            pool->run.queue.in_turn = waiter->behind;
+        if (pool->run.queue.roused == waiter)
+            pool->run.queue.roused = NULL;
+        waiter_list_remove(&pool->run.queue.borrowers, waiter);
+        publish_head(pool);
+    }
+    pool->run.queue.jobs -= waiter->notify != NULL;
+    waiter->waiting = WAITING_NOWHERE;
+    /* Relaxed: only the holder of this pool's lock acts on what it finds here. */
+    POKE(waiter->pool, NULL);
+}
+
+static void signal_thread(pool_t *pool, waiter_t *waiter, unsigned signal)
+{
+    bool asleep = PEEK(waiter->signal) == WAITER_ASLEEP;
     atomic_uint *futex = &waiter->signal;
-    /* Released: a waiter that sees DONE reads its outcome with no lock, and may be gone at once. */
+    /* Released: a waiter that is done reads its outcome with no lock, and may be gone at once. */
     atomic_store_explicit(futex, signal, memory_order_release);
     if (asleep)
         wake_after_unlock(pool, futex);
 }
 
-static void dismiss(pool_t *pool, waiter_t *waiter, pool_status_t status, entry_t *entry)
+NEEDS(pool_lock) static void dismiss(pool_t *pool, waiter_t *waiter, pool_status_t status, entry_t *entry)
 {
-    *(waiter->ahead ? &waiter->ahead->behind : &pool->run.queue.first) = waiter->behind;
-    *(waiter->behind ? &waiter->behind->ahead : &pool->run.queue.last) = waiter->ahead;
-    pool->run.queue.length--;
-    if (pool->run.queue.roused == waiter)
-        pool->run.queue.roused = NULL;
-    publish_head(pool);
-
-    pool->run.counters.timeouts += status == POOL_TIMEOUT;
-    pool->run.counters.rejected += status == POOL_OVERLOADED || status == POOL_SUSPENDED;
-    waiter->status = status;
+    if (waiter->waiting != WAITING_NOWHERE)
+        leave(pool, waiter);
+    if (status != POOL_OK)
+        refusal_record(pool, waiter, status);
     waiter->entry = entry;
-    signal_waiter(pool, waiter, DONE);
+    if (waiter->notify)
+        waiter_list_insert(&pool->run.to_notify, waiter, NULL);
+    else
+        signal_thread(pool, waiter, WAITER_DONE);
 }
 
-static bool can_serve(const pool_t *pool)
+/* Never before half of its time has gone, so that a few slow requests do not reorder a short queue. */
+static bool has_too_little_time(const pool_t *pool, const waiter_t *waiter)
 {
-    return pool->run.queue.first && !(PEEK(pool->gate) & GATE_SHUT);
+    if (waiter->limit == NEVER)
+        return false;
+    int64_t now = clock_now();
+    return waiter->limit - now < earlier(WORK_MARGIN * PEEK(pool->usual_work), now - waiter->since);
+}
+
+/* In a long queue, each request would get its connection just at its limit, and fail in its SQL. So those
+ * with too little time left are served only when nobody else waits, the newest first. */
+NEEDS(pool_lock) static waiter_t *next_to_serve(pool_t *pool)
+{
+    waiter_t *waiter = pool->run.queue.in_turn;
+    while (waiter && waiter->behind && has_too_little_time(pool, waiter))
+        waiter = waiter->behind;
+    pool->run.queue.in_turn = waiter;
+    return waiter ? waiter : pool->run.queue.borrowers.last;
+}
+
+NEEDS(pool_lock) static bool can_serve(const pool_t *pool)
+{
+    return pool->run.queue.borrowers.first && !(PEEK(pool->gate) & GATE_SHUT);
 }
 
 void queue_serve(pool_t *pool)
 {
     for (entry_t *entry; can_serve(pool) && (entry = bag_scan(pool, STATE_IN_USE));)
-        dismiss(pool, pool->run.queue.first, POOL_OK, entry);
+        dismiss(pool, next_to_serve(pool), POOL_OK, entry);
 }
 
 void queue_offer(pool_t *pool, entry_t *entry)
 {
     if (!can_serve(pool) || pool->run.queue.roused)
         return;
-    waiter_t *head = pool->run.queue.first;
+    waiter_t *head = pool->run.queue.borrowers.first;
     uint64_t word = entry_word(entry);
-    if (clock_now() - head->request->since < OVERTAKING_TIME) {
+    if (!head->notify && clock_now() - head->since < OVERTAKING_TIME) {
         pool->run.queue.roused = head;
         update_gate(pool);
-        signal_waiter(pool, head, NUDGED);
+        signal_thread(pool, head, WAITER_NUDGED);
     } else if (PEEK(entry->pool) == pool && entry_claim(entry, word, STATE_IN_USE))
-        dismiss(pool, head, POOL_OK, entry);
+        dismiss(pool, next_to_serve(pool), POOL_OK, entry);
+}
+
+/* If a waiter that was roused has left, somebody must look for idle entries in its place. */
+NEEDS(pool_lock) static void dismiss_and_serve(pool_t *pool, waiter_t *waiter, pool_status_t status)
+{
+    bool roused = pool->run.queue.roused == waiter;
+    dismiss(pool, waiter, status, NULL);
+    if (roused) {
+        queue_serve(pool);
+        worker_dispatch(pool);
+    }
+}
+
+int64_t queue_expire(pool_t *pool)
+{
+    heap_t *deadlines = &pool->run.queue.deadlines, *pauses = &pool->run.queue.pauses;
+    int64_t now = clock_now();
+    while (heap_earliest(deadlines) <= now) {
+        waiter_t *waiter = waiter_of(deadlines->top);
+        dismiss_and_serve(pool, waiter, waiter->sheds ? POOL_OVERLOADED : POOL_TIMEOUT);
+    }
+    while (heap_earliest(pauses) <= now)
+        dismiss(pool, waiter_of(pauses->top), POOL_OK, NULL);
+    return earlier(heap_earliest(deadlines), heap_earliest(pauses));
+}
+
+/* NULL if nobody waits. */
+NEEDS(pool_lock) static waiter_t *newest(const pool_t *pool)
+{
+    waiter_t *borrower = pool->run.queue.borrowers.last, *writer = pool->run.queue.writers.last;
+    return !borrower || (writer && writer->since >= borrower->since) ? writer : borrower;
 }
 
 void queue_fail_all(pool_t *pool, pool_status_t status)
 {
-    while (pool->run.queue.first)
-        dismiss(pool, pool->run.queue.first, status, NULL);
+    while (pool->run.queue.borrowers.first)
+        dismiss(pool, pool->run.queue.borrowers.first, status, NULL);
+    while (pool->run.queue.writers.first)
+        dismiss(pool, pool->run.queue.writers.first, status, NULL);
+    while (status == POOL_CLOSED && pool->run.queue.pauses.top)
+        dismiss(pool, waiter_of(pool->run.queue.pauses.top), status, NULL);
 }
 
-/* Why the last in the queue may not stay there, if so. */
-static pool_status_t refusal(const pool_t *pool)
+/* Why the newest waiter may not stay, if so. */
+NEEDS(pool_lock) static pool_status_t refusal(const pool_t *pool)
 {
     size_t most = size_option(pool, OPTION_MAX_WAITERS);
-    if (pool->run.paused_to_switch)
+    if (pool->run.paused_to_switch || waiter_count(pool) == 0)
         return POOL_OK;
     if (pool->run.suspended && option_of(pool, OPTION_SUSPEND_POLICY) == SUSPEND_FAIL)
         return POOL_SUSPENDED;
-    return most > 0 && pool->run.queue.length > most ? POOL_OVERLOADED : POOL_OK;
+    return most > 0 && waiter_count(pool) > most ? POOL_OVERLOADED : POOL_OK;
+}
+
+NEEDS(pool_lock) static void refuse(pool_t *pool, waiter_t *waiter, pool_status_t status)
+{
+    waiter->sheds = false;
+    dismiss_and_serve(pool, waiter, status);
+}
+
+NEEDS(pool_lock) static void restart_timers(pool_t *pool, waiter_t *first, int64_t now)
+{
+    for (waiter_t *waiter = first; waiter; waiter = waiter->behind) {
+        int64_t before = waiter->timer.time;
+        heap_remove(&pool->run.queue.deadlines, &waiter->timer);
+        start_timer(pool, waiter, now);
+        if (waiter->timer.time != before && !waiter->notify)
+            signal_thread(pool, waiter, WAITER_NUDGED);
+    }
 }
 
 void queue_review(pool_t *pool)
 {
     int64_t now = clock_now();
+    if (pool->run.queue.stopped_since)
+        pool->run.queue.busy_since = now;
     pool->run.queue.stopped_for = stopped_time(pool, now);
     bool stopped = pool->run.suspended && option_of(pool, OPTION_SUSPEND_POLICY) == SUSPEND_BLOCK;
     pool->run.queue.stopped_since = stopped ? now : 0;
 
-    while (pool->run.queue.last && refusal(pool) == POOL_SUSPENDED)
-        dismiss(pool, pool->run.queue.last, POOL_SUSPENDED, NULL);
-    for (waiter_t *waiter = pool->run.queue.first; waiter; waiter = waiter->behind) {
-        int64_t before = waiter->deadline;
-        update_deadline(pool, waiter, now);
-        if (waiter->deadline != before)
-            signal_waiter(pool, waiter, NUDGED);
-    }
+    while (refusal(pool) == POOL_SUSPENDED)
+        refuse(pool, newest(pool), POOL_SUSPENDED);
+    restart_timers(pool, pool->run.queue.borrowers.first, now);
+    restart_timers(pool, pool->run.queue.writers.first, now);
 }
 
 void queue_shed(pool_t *pool)
 {
     while (refusal(pool) == POOL_OVERLOADED)
-        dismiss(pool, pool->run.queue.last, POOL_OVERLOADED, NULL);
+        refuse(pool, newest(pool), POOL_OVERLOADED);
 }
 
-int64_t queue_first_deadline(const pool_t *pool)
-{
-    int64_t first = NEVER;
-    for (const waiter_t *waiter = pool->run.queue.first; waiter; waiter = waiter->behind)
-        first = earlier(first, waiter->deadline);
-    return first;
-}
-
-static pool_status_t report_timeout(pool_t *pool, const request_t *request)
-{
-    int64_t waited = clock_now() - request->since;
-    if (request->timeout_ms != 0)
-        timing_record(&pool->timings[TIMING_WAIT], waited);
-    const pool_error_t *cause = &pool->run.connects.failure;
-    pool_stats_t stats = stats_count(pool);
-    const char *state = "";
-    if (is_paused(pool))
-        state = "; the pool is suspended";
-    else if (pool->run.connects.under_way > 0)
-        state = "; a connect is under way";
-    pool_error_t error;
-    error_fill(&error, POOL_TIMEOUT, cause->sqlstate, cause->code,
-               "pool \"%s\": no connection after %" PRId64 " ms (total=%" PRIu64 ", active=%" PRIu64 ", idle=%" PRIu64
-               ", waiting=%" PRIu64 ")%s%s%s",
-               pool->name, waited / MILLISECOND, stats.total, stats.active, stats.idle, stats.waiting, state,
-               cause->status ? "; last connect failure: " : "", cause->message);
-    return error_raise(&error);
-}
-
-/* With no lock. Hundreds may have been turned away at once, and would stand in line for it. */
-static pool_status_t explain(pool_t *pool, pool_status_t status)
-{
-    const pool_error_t *cause = &pool->run.connects.failure;
-    pool_error_t error;
-    switch (status) {
-    case POOL_SUSPENDED:
-        return fail(status, "pool \"%s\" is suspended, and suspend_policy is fail", pool->name);
-    case POOL_OVERLOADED:
-        return fail(status, "pool \"%s\" is overloaded: max_waiters is %" PRId64 ", and as many are waiting",
-                    pool->name, option_of(pool, OPTION_MAX_WAITERS));
-    case POOL_CANCELLED:
-        return fail(status, "pool \"%s\": the wait was ended by pool_interrupt", pool->name);
-    case POOL_CONNECT:
-        lock_pool(pool);
-        error_fill(&error, status, cause->sqlstate, cause->code, "pool \"%s\" cannot connect: %s", pool->name,
-                   cause->message);
-        unlock_pool(pool);
-        return error_raise(&error);
-    default:
-        return fail_pool_closed(pool);
-    }
-}
-
-pool_status_t queue_give_up(pool_t *pool, const request_t *request)
+void queue_give_up(pool_t *pool, waiter_t *waiter)
 {
     lock_pool(pool);
-    pool->run.counters.timeouts++;
-    report_timeout(pool, request);
+    refusal_record(pool, waiter, POOL_TIMEOUT);
     unlock_pool(pool);
-    return POOL_TIMEOUT;
 }
 
-static bool is_done(const waiter_t *waiter)
+/* The waiter stores its pool and then reads `withdrawn`, and this does the reverse, so one sees the other.
+ * Pools are never freed, so one that the waiter has left meanwhile can still be locked. */
+void queue_withdraw(waiter_t *waiter)
 {
-    return atomic_load_explicit(&waiter->signal, memory_order_acquire) == DONE;
+    atomic_store(&waiter->withdrawn, true);
+    pool_t *pool = atomic_load(&waiter->pool);
+    if (!pool)
+        return;
+    lock_pool(pool);
+    if (PEEK(waiter->pool) == pool)
+        dismiss_and_serve(pool, waiter, POOL_CANCELLED);
+    unlock_pool(pool);
 }
 
-static void join(pool_t *pool, waiter_t *waiter)
+/* False if the waiter has been dismissed instead. */
+NEEDS(pool_lock) static bool enter(pool_t *pool, waiter_t *waiter)
 {
-    bool scanned = pool->run.queue.first && !pool->run.queue.roused;
+    POKE(waiter->signal, WAITER_NUDGED);
+    if (waiter->notify)
+        atomic_store(&waiter->pool, pool);
+    if (pool->closed || atomic_load(&waiter->withdrawn)) {
+        POKE(waiter->pool, NULL);
+        dismiss(pool, waiter, PEEK(waiter->withdrawn) ? POOL_CANCELLED : POOL_CLOSED, NULL);
+        return false;
+    }
+    if (!waiter->holds_pool)
+        hold_pool(pool);
+    waiter->holds_pool = true;
+    pool->run.queue.jobs += waiter->notify != NULL;
+    return true;
+}
+
+NEEDS(pool_lock) static void join(pool_t *pool, waiter_t *waiter)
+{
+    bool scanned = pool->run.queue.borrowers.first && !pool->run.queue.roused;
     int64_t now = pool->run.queue.stopped_since ? clock_now() : 0;
-    waiter->stopped_mark = stopped_time(pool, now);
-    update_deadline(pool, waiter, now);
     enqueue(pool, waiter);
+    waiter->stopped_mark = stopped_time(pool, now);
+    start_timer(pool, waiter, now);
     if (!scanned)
         queue_serve(pool);
     housekeeper_note_traffic(pool);
-    if (is_done(waiter))
+    if (waiter->waiting == WAITING_NOWHERE)
         return;
 
+    if (waiter->holds_loan) {
+        pool->run.queue.nested_waits++;
+        pool->run.queue.nested_site = waiter->site;
+    }
     pool_status_t status = refusal(pool);
-    if (waiter->request->timeout_ms == 0 && status != POOL_SUSPENDED) {
+    if (waiter->timeout_ms == 0 && status != POOL_SUSPENDED) {
         status = POOL_TIMEOUT;
         /* Or a caller who only polls would never see the pool grow. */
         pool->run.connects.one_wanted =
             !is_paused(pool) && pool->run.counted < size_option(pool, OPTION_MAXIMUM_POOL_SIZE);
     }
     if (status != POOL_OK)
-        dismiss(pool, waiter, status, NULL);
+        refuse(pool, waiter, status);
     worker_dispatch(pool);
     if (pool->run.paused_to_switch)
         announce_change(pool);
 }
 
-/* Called with the lock. Returns without it once the waiter is done. */
-static void sleep_in_queue(pool_t *pool, waiter_t *waiter)
+/* Thousands may reach their deadlines at once. Whoever gets the lock ends all of those waits, so the rest
+ * nap instead of standing in line for it. Returns whether the caller has the lock; if not, it is done. */
+TAKES_IF(true, pool_lock)
+UNCHECKED_LOCKING static bool sleep_until_needed(pool_t *pool, waiter_t *waiter, int64_t deadline)
 {
-    while (!is_done(waiter)) {
-        int64_t deadline = waiter->deadline;
-        POKE(waiter->signal, ASLEEP);
-        unlock_pool(pool);
-        do
-            futex_wait(&waiter->signal, ASLEEP, deadline);
-        while (PEEK(waiter->signal) == ASLEEP && clock_now() < deadline);
-        if (is_done(waiter))
-            return;
+    int64_t nap = FIRST_NAP;
+    while (PEEK(waiter->signal) == WAITER_ASLEEP && nap <= LONGEST_NAP) {
+        futex_wait(&waiter->signal, WAITER_ASLEEP, deadline);
+        if (PEEK(waiter->signal) != WAITER_ASLEEP || clock_now() < deadline)
+            continue;
+        if (try_lock_pool(pool))
+            return true;
+        deadline = clock_now() + nap;
+        nap *= 4;
+    }
+    if (waiter_is_done(waiter))
+        return false;
+    lock_pool(pool);
+    return true;
+}
 
-        lock_pool(pool);
-        if (is_done(waiter))
+RELEASES(pool_lock) static void sleep_in_queue(pool_t *pool, waiter_t *waiter)
+{
+    while (waiter->waiting != WAITING_NOWHERE) {
+        int64_t deadline = waiter->timer.time;
+        POKE(waiter->signal, WAITER_ASLEEP);
+        unlock_pool(pool);
+        if (!sleep_until_needed(pool, waiter, deadline))
+            return;
+        if (waiter->waiting == WAITING_NOWHERE)
             break;
-        POKE(waiter->signal, NUDGED);
+        POKE(waiter->signal, WAITER_NUDGED);
         if (pool->run.queue.roused == waiter) {
             pool->run.queue.roused = NULL;
             update_gate(pool);
             queue_serve(pool);
             worker_dispatch(pool);
         }
-        if (!is_done(waiter) && clock_now() >= waiter->deadline)
-            dismiss(pool, waiter, POOL_TIMEOUT, NULL);
+        if (waiter->waiting != WAITING_NOWHERE)
+            queue_expire(pool);
     }
-    /* Only a waiter's own thread times it out, so that always ends here. */
-    if (waiter->status == POOL_TIMEOUT)
-        report_timeout(pool, waiter->request);
     unlock_pool(pool);
+    /* Only a writer that has been taken out of the queue has yet to be woken. */
+    waiter_sleep_until_woken(waiter);
 }
 
-pool_status_t queue_wait(pool_t *pool, request_t *request, entry_t **entry)
+RELEASES(pool_lock) static void await_end(pool_t *pool, waiter_t *waiter)
+{
+    if (waiter->notify)
+        unlock_pool(pool);
+    else
+        sleep_in_queue(pool, waiter);
+}
+
+void queue_wait(pool_t *pool, waiter_t *waiter)
 {
     pool_status_t status = housekeeper_start(pool);
-    if (status != POOL_OK)
-        return status;
-    lock_pool(pool);
-    if (pool->closed) {
-        status = fail_pool_closed(pool);
-        unlock_pool(pool);
-        return status;
+    if (status != POOL_OK) {
+        error_keep_last(&waiter->failure, status);
+        waiter_wake(waiter);
+        return;
     }
-    hold_pool(pool);
-    waiter_t waiter = {.request = request, .signal = NUDGED};
-    join(pool, &waiter);
-    sleep_in_queue(pool, &waiter);
+    lock_pool(pool);
+    if (enter(pool, waiter))
+        join(pool, waiter);
+    await_end(pool, waiter);
+}
 
-    if (waiter.status != POOL_OK && waiter.status != POOL_TIMEOUT)
-        explain(pool, waiter.status);
-    drop_pool(pool);
-    *entry = waiter.entry;
-    return waiter.status;
+void queue_pause(pool_t *pool, waiter_t *waiter, int64_t until)
+{
+    lock_pool(pool);
+    if (enter(pool, waiter)) {
+        waiter->waiting = WAITING_TO_RETRY;
+        heap_add(&pool->run.queue.pauses, &waiter->timer, until);
+        if (waiter->notify)
+            housekeeper_alarm(pool, until);
+    }
+    await_end(pool, waiter);
+}
+
+waiter_t *queue_take_writer(pool_t *pool, bool reruns_only)
+{
+    lock_pool(pool);
+    waiter_t *waiter = PEEK(pool->gate) & GATE_SHUT ? NULL : pool->run.queue.writers.first;
+    if (waiter && reruns_only && !waiter->rerun)
+        waiter = NULL;
+    if (waiter)
+        leave(pool, waiter);
+    unlock_pool(pool);
+    return waiter;
+}
+
+void queue_pass_lead(pool_t *pool, size_t committed)
+{
+    lock_pool(pool);
+    pool->run.group_commits += committed > 0;
+    pool->run.grouped_transactions += committed;
+    waiter_t *waiter = pool->run.queue.writers.first;
+    pool->run.queue.has_leader = waiter != NULL;
+    if (waiter) {
+        waiter_list_remove(&pool->run.queue.writers, waiter);
+        waiter->leads = true;
+        add_borrower(pool, waiter);
+        queue_serve(pool);
+        worker_dispatch(pool);
+    }
+    unlock_pool(pool);
 }

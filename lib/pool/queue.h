@@ -1,4 +1,4 @@
-/* Borrowers who wait, in order of arrival. */
+/* Borrowers who wait, in order of arrival: threads and jobs alike. */
 #ifndef LIBPOOL_QUEUE_H
 #define LIBPOOL_QUEUE_H
 
@@ -8,31 +8,36 @@
  * would cost a context switch for every loan once a queue has formed. */
 #define OVERTAKING_TIME MILLISECOND
 
-/* One call of pool_acquire(), through all its attempts. */
-typedef struct {
-    int64_t timeout_ms;
-    int64_t since;   /* 0 until the borrow first has to wait for something */
-    int64_t stopped; /* time in the queue that suspend_policy=block did not count */
-} request_t;
+/* When the borrow runs out of time, by its own timeout or its request's limit. */
+int64_t waiter_deadline(const pool_t *pool, const waiter_t *waiter);
 
-int64_t request_deadline(const pool_t *pool, const request_t *request);
+/* Each of these two ends with waiter->entry in use, with waiter->failure, or, after a pause, with neither.
+ * A thread returns then. A job returns at once, and is notified. */
+WITHOUT(pool_lock) void queue_wait(pool_t *pool, waiter_t *waiter);
+WITHOUT(pool_lock) void queue_pause(pool_t *pool, waiter_t *waiter, int64_t until);
+/* Counts a borrow that ran out of time outside the queue, and sets its failure. */
+WITHOUT(pool_lock) void queue_give_up(pool_t *pool, waiter_t *waiter);
+/* From any thread: ends this wait, and every later one, with POOL_CANCELLED. */
+WITHOUT(pool_lock) void queue_withdraw(waiter_t *waiter);
 
-/* With no lock: gives an entry in use, or fails. */
-pool_status_t queue_wait(pool_t *pool, request_t *request, entry_t **entry);
-/* With no lock: counts and reports a borrow that ran out of time outside the queue. */
-pool_status_t queue_give_up(pool_t *pool, const request_t *request);
+/* Group commit. One grouped waiter at a time leads, and borrows as usual. The others wait behind it,
+ * and take turns on its connection. */
 
-/* The rest need the lock. */
+/* Takes the next of them out of the queue, for the caller to wake. NULL if the group should close. */
+WITHOUT(pool_lock) waiter_t *queue_take_writer(pool_t *pool, bool reruns_only);
+/* The group has ended, with `committed` transactions, or its leader got no connection. */
+WITHOUT(pool_lock) void queue_pass_lead(pool_t *pool, size_t committed);
 
 /* Hands idle entries to waiters while there are both. */
-void queue_serve(pool_t *pool);
+NEEDS(pool_lock) void queue_serve(pool_t *pool);
 /* The same for one entry that just went idle, though a fresh waiter is only woken to look. */
-void queue_offer(pool_t *pool, entry_t *entry);
+NEEDS(pool_lock) void queue_offer(pool_t *pool, entry_t *entry);
+/* Ends the waits and pauses whose time has come. Returns when the next one will. */
+NEEDS(pool_lock) int64_t queue_expire(pool_t *pool);
 /* Applies a change of options or suspension to those who wait. */
-void queue_review(pool_t *pool);
+NEEDS(pool_lock) void queue_review(pool_t *pool);
 /* Turns away the newest of those beyond max_waiters. */
-void queue_shed(pool_t *pool);
-void queue_fail_all(pool_t *pool, pool_status_t status);
-int64_t queue_first_deadline(const pool_t *pool);
+NEEDS(pool_lock) void queue_shed(pool_t *pool);
+NEEDS(pool_lock) void queue_fail_all(pool_t *pool, pool_status_t status);
 
 #endif

@@ -3,6 +3,7 @@
 
 #include "base/locks.h"
 #include "pool/events.h"
+#include "pool/sharing.h"
 #include "pool/stats.h"
 #include "pool/watchdog.h"
 
@@ -14,8 +15,9 @@ static pool_t *pools GUARDED_BY(registry_lock);
 static pool_t *spares GUARDED_BY(registry_lock);
 static pool_t *orphans GUARDED_BY(registry_lock); /* closed before a fork; listed so that they do not look leaked */
 static unsigned unnamed_count GUARDED_BY(registry_lock);
+static unsigned forks; /* written only in a new child, which has one thread */
 
-static bool is_taken(const char *name)
+NEEDS(registry_lock) static bool is_taken(const char *name)
 {
     for (const pool_t *pool = pools; pool; pool = pool->next)
         if (pool->listing != LISTING_NONE && strcmp(pool->name, name) == 0)
@@ -23,7 +25,7 @@ static bool is_taken(const char *name)
     return false;
 }
 
-static pool_status_t choose_name(settings_t *settings)
+NEEDS(registry_lock) static pool_status_t choose_name(settings_t *settings)
 {
     option_value_t *value = &settings->values[OPTION_POOL_NAME];
     if (value->text)
@@ -36,7 +38,7 @@ static pool_status_t choose_name(settings_t *settings)
     return value_assign(value, &(option_value_t){.text = name});
 }
 
-static unsigned least_used_hint_slot(void)
+NEEDS(registry_lock) static unsigned least_used_hint_slot(void)
 {
     size_t users[HINTS] = {0};
     for (const pool_t *pool = pools; pool; pool = pool->next)
@@ -48,7 +50,7 @@ static unsigned least_used_hint_slot(void)
     return best;
 }
 
-static pool_t *obtain(void)
+NEEDS(registry_lock) static pool_t *obtain(void)
 {
     pool_t *pool = spares;
     if (pool)
@@ -64,15 +66,18 @@ void registry_start_run(pool_t *pool)
 {
     memset(&pool->run, 0, sizeof pool->run);
     memset(pool->timings, 0, sizeof pool->timings);
-    pool->run.resume_at = NEVER;
+    pool->run.resume_at = pool->run.housekeeper.alarm = NEVER;
     POKE(pool->housekeeper_running, false);
     POKE(pool->references, 1);
+    POKE(pool->usual_work, 0);
+    POKE(pool->retries, 0);
+    POKE(pool->resets, 0);
     POKE(pool->period_ends, 0);
     stats_keep_time_locked(pool, clock_coarse());
     update_gate(pool);
 }
 
-static void start_life(pool_t *pool, settings_t *settings, char *source)
+NEEDS(registry_lock) static void start_life(pool_t *pool, settings_t *settings, char *source)
 {
     /* Under the lock, since a late release from the pool's last life may still look in. */
     lock_pool(pool);
@@ -161,6 +166,7 @@ static void recycle(pool_t *pool)
         entry_recycle(entry);
     POKE(pool->entry_count, 0);
     events_clear(pool);
+    sharing_close(pool);
     free(pool->source);
     pool->source = NULL;
     unlock_pool(pool);
@@ -188,8 +194,14 @@ pool_t *registry_first_spare(void)
     return spares;
 }
 
+unsigned registry_forks(void)
+{
+    return forks;
+}
+
 void registry_forget_closed(void)
 {
+    forks++;
     for (pool_t *pool = pools, *next; pool; pool = next) {
         next = pool->next;
         if (pool->listing != LISTING_SHOWN)

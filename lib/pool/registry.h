@@ -13,12 +13,15 @@ void registry_withdraw(pool_t *pool);
 /* Gives up a reference. The last one recycles the pool, so a caller that has the lock must have another. */
 void drop_pool(pool_t *pool);
 /* Clears what a pool has built up, for its first use or for a forked child. */
-void registry_start_run(pool_t *pool);
+NEEDS(pool_lock) void registry_start_run(pool_t *pool);
 
 /* Under registry_lock: every pool that has a reference, and every one that waits to be used again. */
-pool_t *registry_first(void);
-pool_t *registry_first_spare(void);
+NEEDS(registry_lock) pool_t *registry_first(void);
+NEEDS(registry_lock) pool_t *registry_first_spare(void);
 /* In a forked child: drops the closed pools, which only the parent's threads were keeping. */
-void registry_forget_closed(void);
+NEEDS(registry_lock) void registry_forget_closed(void);
+
+/* Changes in a forked child, so that work can tell that it was begun by the parent. */
+unsigned registry_forks(void);
 
 #endif

@@ -1,20 +1,29 @@
 /* pool_release(): ends a loan, and cleans up after it. */
+#include "pool/release.h"
+
 #include "pool/bag.h"
 #include "pool/cursor.h"
 #include "pool/driver_call.h"
 #include "pool/events.h"
 #include "pool/loan.h"
+#include "pool/registry.h"
 #include "pool/session.h"
 #include "pool/stats.h"
+#include "pool/worker.h"
 
 #include <inttypes.h>
-
-#define UNSETTLED (POOL_SESSION_IN_TRANSACTION | POOL_SESSION_UNFINISHED | POOL_SESSION_UNDONE)
 
 static inline void stop_clock(entry_t *entry, int64_t now)
 {
     POKE(entry->lent_at, NEVER);
     POKE(entry->rested_at, now);
+}
+
+/* Rises fast and falls slowly, since requests that were served too late are cut short, and look quick. */
+static void note_work(pool_t *pool, int64_t held)
+{
+    int64_t usual = PEEK(pool->usual_work);
+    POKE(pool->usual_work, usual + (held - usual) / (held > usual ? 4 : 32));
 }
 
 /* Returns how long the loan was held; 0 if that is on record already. */
@@ -30,56 +39,44 @@ static int64_t record_hold(pool_t *pool, entry_t *entry)
         stats_keep_time(pool, now);
         timing_record(&pool->timings[TIMING_HOLD], now - lent_at);
     }
+    /* Only a queue needs the estimate, so without one the borrowers share no cache line. */
+    if (loan_limit(entry) != NEVER && (PEEK(pool->gate) & GATE_QUEUED))
+        note_work(pool, now - lent_at);
     stop_clock(entry, now);
     return now - lent_at;
 }
 
-static bool needs_reset(const pool_t *pool, const entry_t *entry)
-{
-    int64_t policy = option_of(pool, OPTION_SESSION_RESET);
-    bool changed = entry->loan.used_native || (PEEK(entry->session_state) & POOL_SESSION_DIRTY);
-    return policy == RESET_ALWAYS || (policy == RESET_AUTO && changed);
-}
-
 static bool needs_cleaning(const pool_t *pool, const entry_t *entry)
 {
-    return entry->open_cursors || entry->loan.exposed || entry->loan.doom.status != POOL_OK ||
-           (PEEK(entry->session_state) & (UNSETTLED | SESSION_UNUSABLE)) || needs_reset(pool, entry);
+    return entry->open_cursors || entry->loan.exposed || entry->loan.doom.status != POOL_OK || entry->loan.in_hook ||
+           (PEEK(entry->session_state) & (SESSION_UNSETTLED | SESSION_UNUSABLE)) || session_needs_reset(pool, entry);
 }
 
-static void forget_loan(entry_t *entry)
+/* Whether cleaning may have to wait for the database, and for longer than the request's limit allows. */
+static bool may_outlast_limit(const pool_t *pool, entry_t *entry)
 {
-    entry->loan = (loan_t){0};
-    entry->touched = false;
-}
-
-static bool roll_back(entry_t *entry, int64_t deadline)
-{
-    if (!call_begin(entry, CALL_UPKEEP, deadline, NULL))
+    if (loan_limit(entry) == NEVER || with_grace(loan_limit(entry)) >= call_upkeep_deadline(pool))
         return false;
-    pool_error_t ignored;
-    unsigned state = entry->driver->state(entry->session);
-    bool settled = !(state & POOL_SESSION_BROKEN) &&
-                   (!(state & UNSETTLED) || entry->driver->rollback(entry->session, &ignored) == POOL_OK);
-    return call_end(entry) == POOL_OK && settled;
+    unsigned state = call_fresh_state(entry);
+    return !(state & POOL_SESSION_BROKEN) &&
+           (session_needs_reset(pool, entry) || ((state & SESSION_UNSETTLED) && !is_in_process(entry)));
 }
 
-/* Returns whether the session can be lent again, and if not, why. */
-static bool clean(pool_t *pool, entry_t *entry, bool keep, close_reason_t *reason)
+/* True if the entry is fit, and the caller's to give back. */
+static bool clean(pool_t *pool, entry_t *entry)
 {
-    int64_t deadline = call_upkeep_deadline(pool);
-    cursors_close_all(entry, deadline);
-    bool usable =
-        roll_back(entry, deadline) && !(PEEK(entry->session_state) & (SESSION_UNUSABLE | POOL_SESSION_IN_TRANSACTION));
-    bool restored = usable && keep && (!needs_reset(pool, entry) || session_reset(entry, deadline));
-    if (keep)
-        *reason = PEEK(entry->session_state) & POOL_SESSION_BROKEN ? CLOSE_BROKEN : CLOSE_DIRTY;
-
-    if (entry->loan.exposed && restored)
-        call_expose(entry, false);
-    error_forget(&entry->loan.doom);
-    forget_loan(entry);
-    return restored;
+    if (entry->open_cursors)
+        cursors_close_all(entry, call_upkeep_deadline(pool));
+    close_reason_t reason;
+    if (may_outlast_limit(pool, entry)) {
+        hold_pool(pool);
+        worker_await(pool, entry, ERRAND_CLEAN, with_grace(loan_limit(entry)));
+        drop_pool(pool);
+    } else if (session_clean(entry, &reason))
+        return true;
+    else
+        bag_lock_and_retire(pool, entry, reason);
+    return false;
 }
 
 static void report_return(pool_t *pool, const entry_t *entry, int64_t held)
@@ -92,26 +89,71 @@ static void report_return(pool_t *pool, const entry_t *entry, int64_t held)
     unlock_pool(pool);
 }
 
-/* Ends the loan before any cleaning, so that a second release, a cancel or an abort finds it over. */
-static pool_status_t end_loan(pool_conn_t conn, bool keep)
+/* Marks the loan as ended before any cleaning, so that a second release, a cancel or an abort finds it over. */
+static bool mark_ended(pool_conn_t conn)
 {
     entry_t *entry = conn.entry;
     uint64_t word;
     do {
         if (!entry || serial_of(word = entry_word(entry)) != conn.serial || !is_on_loan(word))
-            return loan_fail_ended();
+            return false;
     } while (!entry_mark(entry, word, MARK_ENDED));
 
     pool_t *pool = PEEK(entry->pool);
     int64_t held = record_hold(pool, entry);
     if (word & MARK_LEAKED)
         report_return(pool, entry, held);
-    close_reason_t reason = CLOSE_DISCARDED;
-    if (entry->touched ? clean(pool, entry, keep, &reason) : keep)
+    return true;
+}
+
+static pool_status_t end_loan(pool_conn_t conn, bool keep)
+{
+    if (!mark_ended(conn))
+        return loan_fail_ended();
+    entry_t *entry = conn.entry;
+    pool_t *pool = PEEK(entry->pool);
+    entry->loan.discarded = !keep;
+    if ((keep && !entry->touched) || clean(pool, entry))
         bag_give_back(pool, entry);
-    else
-        bag_lock_and_retire(pool, entry, reason);
     return POOL_OK;
+}
+
+void release_with_notice(pool_conn_t conn, void (*notice)(void *arg), void *arg)
+{
+    if (!mark_ended(conn))
+        return;
+    entry_t *entry = conn.entry;
+    pool_t *pool = PEEK(entry->pool);
+    if (!needs_cleaning(pool, entry))
+        loan_forget(entry);
+    else if (!clean(pool, entry))
+        return;
+    if (!(entry_word(entry) & MARK_EVICTED))
+        notice(arg);
+    bag_give_back(pool, entry);
+}
+
+pool_conn_t release_to_group(pool_conn_t conn)
+{
+    entry_t *entry = conn.entry;
+    mark_ended(conn);
+    if (entry->open_cursors)
+        cursors_close_all(entry, call_upkeep_deadline(PEEK(entry->pool)));
+    /* The group's own statements have no timeout, since stopping one would undo every member. */
+    const loan_t *old = &entry->loan;
+    const loan_t next = {.mode = old->mode,
+                         .isolation = old->isolation,
+                         .exposed = old->exposed,
+                         .used_native = old->used_native,
+                         .shared = true,
+                         .begun = true,
+                         .own_timeout = true};
+    entry->loan.mode = 0;
+    entry->loan.isolation = POOL_ISOLATION_DEFAULT;
+    loan_forget(entry);
+    entry->loan = next;
+    entry->touched = true;
+    return (pool_conn_t){entry, serial_of(entry_renew(entry, STATE_IN_USE))};
 }
 
 static inline pool_status_t put_back(pool_t *pool, pool_conn_t conn)
@@ -127,12 +169,11 @@ static inline pool_status_t put_back(pool_t *pool, pool_conn_t conn)
 /* For a loan that ran statements, or outlasted a clock tick. */
 __attribute__((noinline)) static pool_status_t release_used(pool_t *pool, pool_conn_t conn)
 {
-    if (conn.entry->touched) {
-        if (needs_cleaning(pool, conn.entry))
-            return end_loan(conn, true);
-        forget_loan(conn.entry);
-    }
+    if (conn.entry->touched && needs_cleaning(pool, conn.entry))
+        return end_loan(conn, true);
     record_hold(pool, conn.entry);
+    if (conn.entry->touched)
+        loan_forget(conn.entry);
     return put_back(pool, conn);
 }
 

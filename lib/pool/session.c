@@ -2,9 +2,10 @@
 #include "pool/session.h"
 
 #include "config/login.h"
-#include "pool/bag.h"
 #include "pool/cursor.h"
 #include "pool/driver_call.h"
+#include "pool/connect_hook.h"
+#include "pool/loan.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -29,13 +30,29 @@ static pool_status_t run_script(entry_t *entry, const char *sql, pool_error_t *e
     return status;
 }
 
-static pool_status_t make_ready(entry_t *entry, pool_error_t *error)
+/* Ends a call that was begun for a connect or a reset. POOL_TIMEOUT says that it was cut. */
+static pool_status_t end_step(entry_t *entry, pool_status_t status)
+{
+    return call_end(entry) == POOL_OK ? status : POOL_TIMEOUT;
+}
+
+/* Takes over the call of a connect or a reset that has succeeded, and ends it. */
+static pool_status_t make_ready(entry_t *entry, int64_t deadline, pool_error_t *error)
 {
     const char *sql = settings_text(entry->settings, OPTION_CONNECTION_INIT_SQL);
     if (sql && run_script(entry, sql, error) != POOL_OK)
-        return error_fill(error, POOL_CONNECT, error->sqlstate, error->code, "connection_init_sql failed: %s",
-                          error->message);
-    return entry->driver->ready ? entry->driver->ready(entry->session, error) : POOL_OK;
+        return end_step(entry, error_fill(error, POOL_CONNECT, error->sqlstate, error->code, "connection_init_sql failed: %s",
+                          error->message));
+    if (entry->settings->hooks[HOOK_CONNECT]) {
+        pool_status_t status = end_step(entry, POOL_OK);
+        if (status == POOL_OK)
+            status = connect_hook_run(entry, deadline, error);
+        if (status != POOL_OK)
+            return status;
+        if (!call_begin(entry, CALL_UPKEEP, deadline, NULL))
+            return POOL_TIMEOUT;
+    }
+    return end_step(entry, entry->driver->ready ? entry->driver->ready(entry->session, error) : POOL_OK);
 }
 
 static pool_status_t describe(entry_t *entry, const pool_login_t *login, pool_error_t *error)
@@ -56,19 +73,17 @@ static pool_status_t try_host(entry_t *entry, const pool_login_t *login, pool_er
     call_attach(entry, session);
 
     int64_t start = clock_now();
-    pool_status_t status = POOL_OK;
-    bool stopped = !call_begin(entry, CALL_UPKEEP, clock_after(start, login->timeout_ms), NULL);
-    if (!stopped) {
+    int64_t deadline = clock_after(start, login->timeout_ms);
+    pool_status_t status = POOL_TIMEOUT;
+    if (call_begin(entry, CALL_UPKEEP, deadline, NULL)) {
         status = entry->driver->connect(session, login, error);
-        if (status == POOL_OK)
-            status = make_ready(entry, error);
-        stopped = call_end(entry) != POOL_OK;
+        status = status == POOL_OK ? make_ready(entry, deadline, error) : end_step(entry, status);
     }
-    if (stopped) {
+    if (status == POOL_TIMEOUT) {
         char port[16] = "";
         if (login->port)
             snprintf(port, sizeof port, ":%u", login->port);
-        status = error_fill(error, POOL_CONNECT, "08001", status != POOL_OK ? error->code : 0,
+        status = error_fill(error, POOL_CONNECT, "08001", error->code,
                             "%s%s did not finish connecting within login_timeout (%" PRId64 " ms)",
                             login->host ? login->host : "the database", port, login->timeout_ms);
     }
@@ -80,16 +95,19 @@ static pool_status_t try_host(entry_t *entry, const pool_login_t *login, pool_er
     return status;
 }
 
-static pool_status_t try_hosts(entry_t *entry, login_t *login, pool_error_t *error)
+pool_status_t session_open(entry_t *entry, pool_error_t *error)
 {
     endpoint_t *endpoint = entry->settings->endpoint;
     size_t count = endpoint_hosts(endpoint);
     size_t first = PEEK(endpoint->first_host);
     for (size_t tried = 0; tried < count; tried++) {
         entry->host_index = (first + tried) % count;
-        login_choose_host(login, entry->settings, entry->host_index);
         pool_error_t failure = {0};
-        pool_status_t status = try_host(entry, &login->login, &failure);
+        login_t login;
+        pool_status_t status = login_prepare(&login, entry->settings, entry->host_index, &failure);
+        if (status == POOL_OK)
+            status = try_host(entry, &login.login, &failure);
+        login_wipe(&login);
         if (status == POOL_OK) {
             POKE(endpoint->first_host, entry->host_index);
             return POOL_OK;
@@ -102,16 +120,6 @@ static pool_status_t try_hosts(entry_t *entry, login_t *login, pool_error_t *err
         POKE(endpoint->first_host, (entry->host_index + 1) % count);
     }
     return error->status;
-}
-
-pool_status_t session_open(entry_t *entry, pool_error_t *error)
-{
-    login_t login;
-    pool_status_t status = login_prepare(&login, entry->settings, error);
-    if (status == POOL_OK)
-        status = try_hosts(entry, &login, error);
-    login_wipe(&login);
-    return status;
 }
 
 pool_status_t session_check_writable(entry_t *entry, pool_error_t *error)
@@ -131,7 +139,7 @@ bool session_is_alive(entry_t *entry)
     if (!entry->driver->alive || entry->driver->alive(entry->session))
         return true;
     POKE(entry->session_state, POOL_SESSION_BROKEN);
-    bag_suspect_siblings(PEEK(entry->pool), entry);
+    entry->news |= NEWS_LOST;
     return false;
 }
 
@@ -147,16 +155,21 @@ static pool_status_t ping(entry_t *entry, const char *query)
     return status;
 }
 
-bool session_validate(entry_t *entry, int64_t deadline)
+bool session_validate(entry_t *entry)
 {
     pool_t *pool = PEEK(entry->pool);
     settings_t *settings = current_settings(pool);
-    bool valid = call_begin(entry, CALL_UPKEEP, earlier(deadline, call_upkeep_deadline(pool)), NULL);
+    bool valid = call_begin(entry, CALL_UPKEEP, call_upkeep_deadline(pool), NULL);
     if (valid) {
         pool_status_t status = ping(entry, settings_text(settings, OPTION_CONNECTION_TEST_QUERY));
         valid = call_end(entry) == POOL_OK && status == POOL_OK;
     }
     settings_drop(settings);
+    /* A connect would wait out login_timeout on a host that is silent, so new ones start with the next. */
+    endpoint_t *endpoint = entry->settings->endpoint;
+    size_t silent = entry->host_index;
+    if (entry->news & NEWS_SILENT)
+        atomic_compare_exchange_strong(&endpoint->first_host, &silent, (silent + 1) % endpoint_hosts(endpoint));
     POKE(entry->pinged_at, clock_coarse());
     return valid && !(PEEK(entry->session_state) & SESSION_UNUSABLE);
 }
@@ -171,15 +184,46 @@ void session_drop_data(entry_t *entry)
         destroy(data);
 }
 
-bool session_reset(entry_t *entry, int64_t deadline)
+static bool reset(entry_t *entry, int64_t deadline)
 {
     if (!call_begin(entry, CALL_UPKEEP, deadline, NULL))
         return false;
     session_drop_data(entry);
+    atomic_fetch_add_explicit(&PEEK(entry->pool)->resets, 1, memory_order_relaxed);
     pool_error_t ignored = {0};
-    bool done = entry->driver->reset && entry->driver->reset(entry->session, &ignored) == POOL_OK &&
-                make_ready(entry, &ignored) == POOL_OK;
-    return call_end(entry) == POOL_OK && done;
+    pool_status_t status = entry->driver->reset ? entry->driver->reset(entry->session, &ignored) : POOL_DRIVER;
+    return (status == POOL_OK ? make_ready(entry, deadline, &ignored) : end_step(entry, status)) == POOL_OK;
+}
+
+/* Asks for the state anew, since native calls may have changed it. Only a rollback needs a deadline. */
+static bool roll_back(entry_t *entry, int64_t *deadline)
+{
+    if (!call_begin(entry, CALL_UPKEEP, NEVER, NULL))
+        return false;
+    call_end(entry);
+    if ((PEEK(entry->session_state) & (SESSION_UNSETTLED | POOL_SESSION_BROKEN)) == 0)
+        return true;
+    *deadline = call_upkeep_deadline(PEEK(entry->pool));
+    if ((PEEK(entry->session_state) & POOL_SESSION_BROKEN) || !call_begin(entry, CALL_UPKEEP, *deadline, NULL))
+        return false;
+    pool_error_t ignored;
+    return end_step(entry, entry->driver->rollback(entry->session, &ignored)) == POOL_OK;
+}
+
+bool session_clean(entry_t *entry, close_reason_t *reason)
+{
+    pool_t *pool = PEEK(entry->pool);
+    int64_t deadline = NEVER;
+    bool keep = !entry->loan.discarded, exposed = entry->loan.exposed;
+    bool fit = roll_back(entry, &deadline) && keep && !(PEEK(entry->session_state) & (SESSION_UNUSABLE | POOL_SESSION_IN_TRANSACTION));
+    bool changed = session_needs_reset(pool, entry);
+    loan_forget(entry);
+    if (fit && changed)
+        fit = reset(entry, earlier(deadline, call_upkeep_deadline(pool)));
+    if (fit && exposed)
+        call_expose(entry, false);
+    *reason = !keep ? CLOSE_DISCARDED : PEEK(entry->session_state) & POOL_SESSION_BROKEN ? CLOSE_BROKEN : CLOSE_DIRTY;
+    return fit;
 }
 
 void session_close(entry_t *entry)
@@ -194,22 +238,37 @@ void session_close(entry_t *entry)
     entry->driver->session_free(session);
 }
 
-bool session_cancel(entry_t *entry)
+static pool_status_t ask_to_cancel(entry_t *const *entries, pool_cancel_result_t *results, size_t count, const pool_login_t *login)
 {
-    /* The same user's password may have been changed since this session logged in. */
-    settings_t *current = current_settings(PEEK(entry->pool));
+    const pool_driver_t *driver = entries[0]->driver;
+    pool_error_t ignored;
+    if (!driver->cancel_all) {
+        pool_status_t status = driver->cancel(entries[0]->session, login, &ignored);
+        results[0] = status == POOL_OK ? POOL_CANCEL_SENT : POOL_CANCEL_UNSENT;
+        return status == POOL_OK ? POOL_OK : POOL_CONNECT;
+    }
+    pool_session_t *sessions[MOST_CANCELS_AT_ONCE];
+    for (size_t i = 0; i < count; i++)
+        sessions[i] = entries[i]->session;
+    return driver->cancel_all(sessions, results, count, login, &ignored);
+}
+
+pool_status_t session_cancel(entry_t *const *entries, pool_cancel_result_t *results, size_t count)
+{
+    /* The same user's password may have been changed since these sessions logged in. */
+    const entry_t *first = entries[0];
+    settings_t *current = current_settings(PEEK(first->pool));
     bool same_login =
-        current->endpoint == entry->settings->endpoint && !settings_differ(current, entry->settings, OPTION_USERNAME);
-    const settings_t *settings = same_login ? current : entry->settings;
+        current->endpoint == first->settings->endpoint && !settings_differ(current, first->settings, OPTION_USERNAME);
 
     login_t login;
     pool_error_t ignored;
-    bool delivered = login_prepare(&login, settings, &ignored) == POOL_OK;
-    login_choose_host(&login, settings, entry->host_index);
-    delivered = delivered && entry->driver->cancel(entry->session, &login.login, &ignored) == POOL_OK;
+    /* With no password to be had, the server may well be there, so that counts as a refusal. */
+    pool_status_t status = login_prepare(&login, same_login ? current : first->settings, first->host_index, &ignored) == POOL_OK
+                               ? ask_to_cancel(entries, results, count, &login.login) : POOL_BUSY;
     login_wipe(&login);
     settings_drop(current);
-    return delivered;
+    return status;
 }
 
 void session_free_locks(entry_t *entry)

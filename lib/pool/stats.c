@@ -1,6 +1,9 @@
 /* Counts and timings. */
 #include "pool/stats.h"
 
+#include <inttypes.h>
+#include <stdio.h>
+
 pool_stats_t stats_count(const pool_t *pool)
 {
     pool_stats_t stats = pool->run.counters;
@@ -10,7 +13,7 @@ pool_stats_t stats_count(const pool_t *pool)
     }
     stats.total = pool->run.open;
     stats.idle = stats.total - stats.active;
-    stats.waiting = pool->run.queue.length;
+    stats.waiting = waiter_count(pool);
     return stats;
 }
 
@@ -39,4 +42,32 @@ void stats_keep_time(pool_t *pool, int64_t now)
         return;
     stats_keep_time_locked(pool, now);
     unlock_pool(pool);
+}
+
+census_t stats_census(const pool_t *pool)
+{
+    census_t census = {.taken_at = clock_now(), .oldest_lent_at = NEVER};
+    FOR_EACH_ENTRY (entry, pool) {
+        if (entry->phase != PHASE_OPEN || (entry_word(entry) & STATE_MASK) != STATE_IN_USE)
+            continue;
+        census.active++;
+        /* Acquired, for the site. */
+        int64_t lent_at = atomic_load_explicit(&entry->lent_at, memory_order_acquire);
+        if (lent_at < census.oldest_lent_at) {
+            census.oldest_lent_at = lent_at;
+            census.oldest_number = entry->number;
+            census.oldest_site = PEEK(entry->site);
+        }
+    }
+    return census;
+}
+
+const char *census_name_oldest(const census_t *census, const char *lead_in, char text[CENSUS_TEXT_SIZE])
+{
+    if (census->oldest_number == 0)
+        return "";
+    snprintf(text, CENSUS_TEXT_SIZE, "; %s is connection %" PRIu64 ", borrowed %" PRId64 " ms ago at %s", lead_in,
+             census->oldest_number, later(0, clock_coarse() - census->oldest_lent_at) / MILLISECOND,
+             census->oldest_site ? census->oldest_site : "an unknown place");
+    return text;
 }

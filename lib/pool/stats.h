@@ -4,13 +4,17 @@
 
 #include "pool/pool_state.h"
 
-/* Under the lock. */
-pool_stats_t stats_count(const pool_t *pool);
+NEEDS(pool_lock) pool_stats_t stats_count(const pool_t *pool);
 /* Adds the samples that were too short to measure, which entries count by themselves. */
 void stats_count_instants(const pool_t *pool, uint64_t instants[TIMING_COUNT]);
 
 /* Starts a new period of the timings if one is due. The first never waits for the lock. */
 void stats_keep_time(pool_t *pool, int64_t now);
 void stats_keep_time_locked(pool_t *pool, int64_t now);
+
+enum { CENSUS_TEXT_SIZE = 400 };
+NEEDS(pool_lock) census_t stats_census(const pool_t *pool);
+/* A clause to append to a message, or "" if nothing is on loan. */
+const char *census_name_oldest(const census_t *census, const char *lead_in, char text[CENSUS_TEXT_SIZE]);
 
 #endif

@@ -4,10 +4,10 @@
 
 #include "pool/pool_state.h"
 
-void suspension_set(pool_t *pool, bool suspended, int64_t resume_at);
+NEEDS(pool_lock) void suspension_set(pool_t *pool, bool suspended, int64_t resume_at);
 /* Makes the present state the one to go back to if a later suspension's drain fails. */
-void suspension_confirm(pool_t *pool);
+NEEDS(pool_lock) void suspension_confirm(pool_t *pool);
 /* `message` is for the event. */
-void suspension_end(pool_t *pool, const char *message);
+NEEDS(pool_lock) void suspension_end(pool_t *pool, const char *message);
 
 #endif

@@ -8,9 +8,9 @@
 /* Starts the thread if need be: for the first pool, and again in a forked child. It calls `overdue`, with no lock, for
  * each entry whose deadline has passed. */
 pool_status_t watchdog_start(void (*overdue)(entry_t *entry));
-void watchdog_stop(void);
+NEEDS(watchdog_lock) void watchdog_stop(void);
 /* In a forked child, which has no such thread. */
-void watchdog_forget(void);
+NEEDS(watchdog_lock) void watchdog_forget(void);
 
 /* Under the entry's lock. Storing NEVER in call.deadline disarms. */
 void watchdog_arm(entry_t *entry, int64_t deadline);

@@ -1,8 +1,11 @@
 /* Running statements on a loan. */
+#include "sql/execute.h"
+
 #include "pool/cursor.h"
 #include "pool/driver_call.h"
 #include "pool/loan.h"
 #include "sql/statement.h"
+#include "sql/value.h"
 
 enum { NO_WRITE = -1 };
 
@@ -10,24 +13,31 @@ static pool_status_t check_args(pool_args_t args)
 {
     if (args.count > 0 && !args.values)
         return fail(POOL_MISUSE, "the arguments are NULL");
-    for (size_t i = 0; i < args.count; i++) {
-        const pool_value_t *value = &args.values[i];
-        if ((unsigned)value->type > POOL_BLOB || (value->type >= POOL_TEXT && !value->as.bytes))
-            return fail(POOL_MISUSE,
-                        "argument %zu was not made by pool_int(), pool_text() or the like, or is NULL with a size",
-                        i + 1);
-    }
-    return POOL_OK;
+    size_t bad = first_malformed(args.values, args.count);
+    return bad == args.count ? POOL_OK : fail(POOL_MISUSE, "argument %zu " MALFORMED_VALUE, bad + 1);
 }
 
-static inline pool_status_t begin(statement_t *statement, entry_t *entry, const char *sql, pool_outcome_t *outcome)
+/* A driver without set_mode() cannot tell a write from a read, except in a read-only transaction. */
+__attribute__((cold)) static pool_status_t check_without_mode(const entry_t *entry, bool wants_rows)
+{
+    if (entry->loan.failed_begin.status != POOL_OK)
+        return wants_rows ? POOL_OK : statement_fail_unbegun(entry);
+    if (entry->loan.begun)
+        return POOL_OK;
+    return fail(POOL_DRIVER, "the %s driver keeps to POOL_READS only in a transaction; call pool_begin", entry->driver->name);
+}
+
+static inline pool_status_t begin(statement_t *statement, entry_t *entry, const char *sql, bool wants_rows, pool_outcome_t *outcome)
 {
     if (!sql)
         return fail(POOL_MISUSE, "the SQL is NULL");
-    pool_status_t status = statement_start(statement, entry, sql);
+    bool unguarded = (entry->loan.mode & POOL_MODE_READS) && !entry->driver->set_mode;
+    pool_status_t status = unguarded ? check_without_mode(entry, wants_rows) : POOL_OK;
+    if (status == POOL_OK)
+        status = statement_start(statement, entry, sql);
     if (status != POOL_OK)
         return status;
-    entry->loan.committed |= !statement->was_in_transaction;
+    entry->loan.committed |= !statement->was_in_transaction && !entry->loan.reads;
     *outcome =
         (pool_outcome_t){.size = sizeof *outcome, .changes = NO_WRITE, .last_insert_id = entry->loan.last_insert_id};
     return POOL_OK;
@@ -49,7 +59,7 @@ static inline pool_status_t execute(entry_t *entry, const char *sql, pool_args_t
     statement_t statement;
     pool_status_t status = check_args(args);
     if (status == POOL_OK)
-        status = begin(&statement, entry, sql, outcome);
+        status = begin(&statement, entry, sql, fetch != POOL_FETCH_NONE, outcome);
     if (status != POOL_OK)
         return status;
     const pool_statement_t request = {
@@ -119,10 +129,55 @@ pool_status_t pool_script(pool_conn_t conn, const char *sql)
     entry_t *entry = loan_use(conn);
     statement_t statement;
     pool_outcome_t outcome;
-    pool_status_t status = entry ? begin(&statement, entry, sql, &outcome) : POOL_MISUSE;
+    pool_status_t status = entry ? begin(&statement, entry, sql, false, &outcome) : POOL_MISUSE;
     if (status != POOL_OK)
         return status;
     return end(&statement, entry->driver->script(entry->session, sql, &outcome, &statement.error), &outcome);
+}
+
+static pool_status_t execute_one_by_one(entry_t *entry, const pool_batch_t *batch, pool_outcome_t *total, pool_error_t *error)
+{
+    pool_statement_t request = {.size = sizeof request, .sql = batch->sql, .cache_size = batch->cache_size};
+    total->changes = 0;
+    for (size_t row = 0; row < batch->rows; row++) {
+        request.args = (pool_args_t){batch->columns ? batch->values + row * batch->columns : NULL, batch->columns};
+        pool_outcome_t outcome = {.size = sizeof outcome, .last_insert_id = total->last_insert_id};
+        pool_status_t status = entry->driver->execute(entry->session, &request, &outcome, error);
+        total->cache_misses += outcome.cache_misses;
+        if (status != POOL_OK) {
+            total->failed_row = row + 1;
+            return status;
+        }
+        total->changes += outcome.changes;
+        total->last_insert_id = outcome.last_insert_id;
+    }
+    return POOL_OK;
+}
+
+pool_status_t execute_batch(entry_t *entry, const pool_batch_t *batch, uint64_t *failed_row)
+{
+    statement_t statement;
+    pool_outcome_t outcome;
+    pool_status_t status = begin(&statement, entry, batch->sql, false, &outcome);
+    if (status != POOL_OK)
+        return status;
+    if (entry->driver->execute_batch)
+        status = entry->driver->execute_batch(entry->session, batch, &outcome, &statement.error);
+    else
+        status = execute_one_by_one(entry, batch, &outcome, &statement.error);
+    *failed_row = outcome.failed_row;
+    return end(&statement, status, &outcome);
+}
+
+pool_status_t execute_own(entry_t *entry, const char *sql)
+{
+    statement_t statement;
+    pool_status_t status = statement_start(&statement, entry, sql);
+    if (status != POOL_OK)
+        return status;
+    const pool_statement_t request = {.size = sizeof request, .sql = sql, .cache_size = size_option(PEEK(entry->pool), OPTION_STATEMENT_CACHE_SIZE)};
+    pool_outcome_t outcome = {.size = sizeof outcome};
+    return statement_end(&statement, entry->driver->execute(entry->session, &request, &outcome, &statement.error));
 }
 
 int64_t pool_changes(pool_conn_t conn)

@@ -48,3 +48,11 @@ void *pool_conn_data(pool_conn_t conn)
     entry_t *entry = loan_use(conn);
     return entry && entry->data && expose(entry) ? entry->data : NULL;
 }
+
+const char *pool_conn_driver(pool_conn_t conn)
+{
+    if (loan_is_live(conn))
+        return conn.entry->driver->name;
+    loan_fail_ended();
+    return NULL;
+}

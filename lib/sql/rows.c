@@ -21,15 +21,8 @@ static cursor_t *cursor_of(pool_rows_t rows)
     return NULL;
 }
 
-/* Keeps the thread's last failure for pool_rows_close(). */
-__attribute__((cold)) static void keep_failure(cursor_t *cursor)
-{
-    pool_error_t error;
-    error_last(&error);
-    error_keep(&cursor->error, &error);
-}
-
-__attribute__((noinline)) static pool_status_t fetch(cursor_t *cursor)
+/* Moves to the next row, or to the next result. */
+__attribute__((noinline)) static pool_status_t fetch(cursor_t *cursor, bool next_result)
 {
     entry_t *entry = cursor->entry;
     statement_t statement;
@@ -39,11 +32,22 @@ __attribute__((noinline)) static pool_status_t fetch(cursor_t *cursor)
     /* Within the call, so that a cancel either is counted by now or stops it. After a cut, no call begins. */
     if (PEEK(entry->stops) != cursor->stops)
         status = error_fill(&statement.error, POOL_CANCELLED, "HY008", 0, "the query was cancelled by pool_cancel");
-    else {
+    else if (next_result) {
+        cursor->columns = 0;
+        status = entry->driver->next_result(cursor->result, &cursor->columns, &statement.error);
+        cursor->ended = status != POOL_OK || cursor->columns == 0;
+    } else {
         status = entry->driver->next(cursor->result, &cursor->row, &statement.error);
         cursor->ended = status != POOL_OK || !cursor->row;
     }
     return statement_end(&statement, status);
+}
+
+__attribute__((cold)) static void give_up(cursor_t *cursor)
+{
+    cursor_keep_failure(cursor);
+    cursor->failed = true;
+    cursor->row = NULL;
 }
 
 bool pool_rows_next(pool_rows_t rows)
@@ -62,12 +66,22 @@ bool pool_rows_next(pool_rows_t rows)
     cursor->row = NULL;
     if (cursor->ended || cursor->failed)
         return false;
-    if (fetch(cursor) != POOL_OK) {
-        keep_failure(cursor);
-        cursor->failed = true;
-        cursor->row = NULL;
-    }
+    if (fetch(cursor, false) != POOL_OK)
+        give_up(cursor);
     return cursor->row;
+}
+
+bool pool_rows_next_result(pool_rows_t rows)
+{
+    cursor_t *cursor = cursor_of(rows);
+    if (!cursor || !cursor->result || cursor->failed || cursor->columns == 0 || !cursor->entry->driver->next_result)
+        return false;
+    cursor_free_scraps(cursor);
+    cursor->row = NULL;
+    cursor->fetched_ahead = false;
+    if (fetch(cursor, true) != POOL_OK)
+        give_up(cursor);
+    return !cursor->failed && cursor->columns > 0;
 }
 
 pool_status_t pool_rows_close(pool_rows_t rows)
@@ -77,11 +91,7 @@ pool_status_t pool_rows_close(pool_rows_t rows)
     kept_error_t error = rows.cursor->error;
     rows.cursor->error = (kept_error_t){0};
     cursor_close(rows.cursor, NEVER, &error);
-    if (error.status == POOL_OK)
-        return POOL_OK;
-    pool_status_t status = error_replay(&error);
-    error_forget(&error);
-    return status;
+    return error.status == POOL_OK ? POOL_OK : error_report(&error);
 }
 
 int pool_rows_columns(pool_rows_t rows)
@@ -95,7 +105,7 @@ static bool has_column(cursor_t *cursor, int column)
     if (column >= 0 && column < cursor->columns)
         return true;
     fail(POOL_MISUSE, "column %d is out of range: the rows have %d, counted from 0", column, cursor->columns);
-    keep_failure(cursor);
+    cursor_keep_failure(cursor);
     return false;
 }
 
@@ -114,7 +124,7 @@ const char *pool_rows_name(pool_rows_t rows, int column)
     } else
         statement_fail_lost(entry);
     if (!name)
-        keep_failure(cursor);
+        cursor_keep_failure(cursor);
     return name;
 }
 
@@ -146,7 +156,7 @@ __attribute__((cold)) static const pool_value_t *refuse_column(pool_rows_t rows,
     cursor_t *cursor = cursor_of(rows);
     if (cursor && has_column(cursor, column)) {
         fail(POOL_MISUSE, "there is no current row: pool_rows_next has not returned true");
-        keep_failure(cursor);
+        cursor_keep_failure(cursor);
     }
     return &sql_null;
 }
@@ -161,7 +171,7 @@ static inline const pool_value_t *value_at(pool_rows_t rows, int column)
 __attribute__((cold)) static int refuse_loss(pool_rows_t rows, int column, const char *wanted)
 {
     fail(POOL_MISUSE, "the value in column %d would be lost as %s; see pool_rows_type", column, wanted);
-    keep_failure(rows.cursor);
+    cursor_keep_failure(rows.cursor);
     return 0;
 }
 
@@ -170,12 +180,24 @@ pool_type_t pool_rows_type(pool_rows_t rows, int column)
     return value_at(rows, column)->type;
 }
 
+/* The value itself, or the number that the driver says a blob stands for. */
+static pool_value_t as_number(pool_rows_t rows, int column, const pool_value_t *value)
+{
+    int64_t number;
+    const pool_driver_t *driver = value->type == POOL_BLOB ? rows.cursor->entry->driver : NULL;
+    bool converted = driver && driver->blob_to_int && driver->blob_to_int(rows.cursor->result, column, value, &number);
+    return converted ? pool_int(number) : *value;
+}
+
 int64_t pool_rows_int(pool_rows_t rows, int column)
 {
     const pool_value_t *value = value_at(rows, column);
     if (value->type == POOL_INT)
         return value->as.integer;
     int64_t converted = 0;
+    pool_value_t number = as_number(rows, column, value);
+    if (number.type == POOL_INT)
+        return number.as.integer;
     bool exact = value->type == POOL_NULL || value_to_int(value, &converted);
     return exact ? converted : refuse_loss(rows, column, "a 64-bit integer");
 }
@@ -186,7 +208,8 @@ double pool_rows_real(pool_rows_t rows, int column)
     if (value->type == POOL_REAL)
         return value->as.real;
     double converted = 0;
-    bool exact = value->type == POOL_NULL || value_to_real(value, &converted);
+    pool_value_t number = as_number(rows, column, value);
+    bool exact = value->type == POOL_NULL || value_to_real(&number, &converted);
     return exact ? converted : refuse_loss(rows, column, "a double");
 }
 
@@ -196,7 +219,7 @@ static const char *make_text(cursor_t *cursor, const pool_value_t *value, size_t
     scrap_t *scrap = malloc(sizeof *scrap + (value->type == POOL_BLOB ? value->size + 1 : NUMBER_TEXT_SIZE));
     if (!scrap) {
         fail_no_memory();
-        keep_failure(cursor);
+        cursor_keep_failure(cursor);
         return NULL;
     }
     *size = value->type == POOL_BLOB ? value->size : value_print(value, scrap->text);

@@ -4,6 +4,7 @@
 #define LIBPOOL_STATEMENT_H
 
 #include "pool/driver_call.h"
+#include "pool/loan.h"
 
 typedef struct {
     entry_t *entry;
@@ -13,6 +14,10 @@ typedef struct {
 } statement_t;
 
 __attribute__((cold)) pool_status_t statement_fail_lost(const entry_t *entry);
+__attribute__((cold)) pool_status_t statement_fail_doomed(const entry_t *entry);
+__attribute__((cold)) pool_status_t statement_fail_unbegun(const entry_t *entry);
+/* Fails if the request's limit has passed, or its job was cancelled. */
+pool_status_t statement_check_limit(const entry_t *entry);
 __attribute__((cold)) pool_status_t statement_end_in_trouble(statement_t *statement, pool_status_t status,
                                                              pool_status_t stop);
 
@@ -20,7 +25,7 @@ __attribute__((cold)) pool_status_t statement_end_in_trouble(statement_t *statem
 static inline pool_status_t statement_check(const entry_t *entry)
 {
     if (entry->loan.doom.status != POOL_OK)
-        return error_replay(&entry->loan.doom);
+        return statement_fail_doomed(entry);
     if (PEEK(entry->session_state) & POOL_SESSION_BROKEN)
         return statement_fail_lost(entry);
     if (entry->loan.stream)
@@ -28,18 +33,29 @@ static inline pool_status_t statement_check(const entry_t *entry)
     return POOL_OK;
 }
 
-static inline pool_status_t statement_begin(statement_t *statement, entry_t *entry, const char *sql)
+/* For a call that has just begun. */
+static inline void statement_prepare(statement_t *statement, entry_t *entry)
 {
-    if (!call_begin_statement(entry, sql)) {
-        statement_fail_lost(entry);
-        return POOL_DISCONNECTED;
-    }
     unsigned state = entry->loan.exposed ? entry->driver->state(entry->session) : PEEK(entry->session_state);
     statement->entry = entry;
     statement->was_in_transaction = state & POOL_SESSION_IN_TRANSACTION;
     statement->was_undone = state & POOL_SESSION_UNDONE;
     statement->took_effect = false;
     statement->error.status = POOL_OK;
+    entry->loan.errors_before = errors_raised;
+}
+
+pool_status_t statement_begin_limited(statement_t *statement, entry_t *entry, const char *sql);
+
+static inline pool_status_t statement_begin(statement_t *statement, entry_t *entry, const char *sql)
+{
+    if (entry->loan.limit)
+        return statement_begin_limited(statement, entry, sql);
+    if (!call_begin_statement(entry, sql)) {
+        statement_fail_lost(entry);
+        return POOL_DISCONNECTED;
+    }
+    statement_prepare(statement, entry);
     return POOL_OK;
 }
 

@@ -1,20 +1,22 @@
-/* Transactions, and running one again when that is known to be safe. */
-#include "base/thread.h"
+/* Beginning, committing and rolling back a transaction. */
+#include "sql/transaction.h"
+
 #include "pool/cursor.h"
 #include "pool/driver_call.h"
 #include "pool/loan.h"
 #include "sql/statement.h"
-
-#undef pool_transact
-
-#define FIRST_BACKOFF (4 * MILLISECOND)
-#define LONGEST_BACKOFF SECOND
 
 /* Ends a call that turned out to have nothing to send. */
 static pool_status_t refuse(entry_t *entry, const char *why)
 {
     call_end(entry);
     return fail(POOL_MISUSE, "%s", why);
+}
+
+static void forget_failed_begin(entry_t *entry)
+{
+    error_forget(&entry->loan.failed_begin);
+    loan_update_mode(entry);
 }
 
 static pool_status_t begin(pool_conn_t conn, bool read_only)
@@ -25,10 +27,18 @@ static pool_status_t begin(pool_conn_t conn, bool read_only)
     if (status != POOL_OK)
         return status;
     if (statement.was_in_transaction)
-        return refuse(entry, "pool_begin: a transaction is open already; use a savepoint to nest");
+        return refuse(entry, "pool_begin: a transaction is open already; use pool_transact_on or a savepoint to nest");
+    loan_t *loan = &entry->loan;
+    if (loan->failed_begin.status != POOL_OK)
+        forget_failed_begin(entry);
     statement.took_effect = true;
-    status = statement_end(&statement, entry->driver->begin(entry->session, read_only, &statement.error));
-    entry->loan.begun = status == POOL_OK;
+    status = statement_end(&statement, entry->driver->begin(entry->session, read_only || loan->reads, &statement.error));
+    loan->begun = status == POOL_OK;
+    /* A caller who overlooks this would go on to commit its statements one by one. */
+    if (status != POOL_OK)
+        error_keep_last(&loan->failed_begin, status);
+    if (status != POOL_OK || loan->rows_errors > 0)
+        loan_update_mode(entry);
     return status;
 }
 
@@ -50,6 +60,7 @@ static pool_status_t send_commit(statement_t *statement)
     /* A hang-up that is seen before sending leaves no doubt, so the transaction can be run again. */
     if (driver->alive && !driver->alive(session)) {
         POKE(statement->entry->session_state, PEEK(statement->entry->session_state) | POOL_SESSION_BROKEN);
+        statement->entry->news |= NEWS_LOST;
         return error_fill(error, POOL_DISCONNECTED, "08003", 0, "the connection was lost before the commit was sent");
     }
     pool_status_t status = driver->commit(session, error);
@@ -59,11 +70,22 @@ static pool_status_t send_commit(statement_t *statement)
                       "the commit got no answer, and may or may not have happened: %s", error->message);
 }
 
-pool_status_t pool_commit(pool_conn_t conn)
+pool_status_t transaction_check(const entry_t *entry, unsigned depth)
 {
-    entry_t *entry = loan_use(conn);
+    pool_status_t status = entry->loan.doom.status != POOL_OK ? statement_fail_doomed(entry) : cursors_check(entry, depth);
+    if (status == POOL_OK)
+        status = statement_check(entry);
+    if (status == POOL_OK && entry->loan.failed_begin.status != POOL_OK && !(PEEK(entry->session_state) & POOL_SESSION_IN_TRANSACTION))
+        status = statement_fail_unbegun(entry);
+    return status;
+}
+
+pool_status_t transaction_commit(entry_t *entry, unsigned depth)
+{
     statement_t statement;
-    pool_status_t status = entry ? statement_start(&statement, entry, "COMMIT") : POOL_MISUSE;
+    pool_status_t status = transaction_check(entry, depth);
+    if (status == POOL_OK)
+        status = statement_start(&statement, entry, "COMMIT");
     if (status != POOL_OK)
         return status;
     /* After pool_begin() there may be none open: some databases commit at a schema change. */
@@ -72,82 +94,79 @@ pool_status_t pool_commit(pool_conn_t conn)
 
     statement.took_effect = true;
     status = statement_end(&statement, send_commit(&statement));
-    entry->loan.committed |= status == POOL_OK || status == POOL_COMMIT_UNKNOWN;
+    entry->loan.committed |= !entry->loan.reads && (status == POOL_OK || status == POOL_COMMIT_UNKNOWN);
     if (status == POOL_OK)
         entry->loan.begun = false;
     return status;
 }
 
-pool_status_t pool_rollback(pool_conn_t conn)
+/* The entry of a loan whose borrower may end its transaction, or NULL. */
+static entry_t *owner_of_transaction(pool_conn_t conn, const char *function)
 {
     entry_t *entry = loan_use(conn);
-    if (!entry)
-        return POOL_MISUSE;
-    pool_status_t doom = entry->loan.doom.status;
-    if (entry->loan.stream && doom == POOL_OK)
-        return statement_check(entry);
-    if (entry->loan.stream)
-        cursor_close(entry->loan.stream, call_upkeep_deadline(PEEK(entry->pool)), NULL);
-    error_forget(&entry->loan.doom);
-    entry->loan.begun = false;
-    /* A session that was cut to stop its statement has been rolled back, which is all that was asked. */
-    if (PEEK(entry->session_state) & POOL_SESSION_BROKEN)
-        return doom == POOL_TIMEOUT || doom == POOL_CANCELLED ? POOL_OK : statement_fail_lost(entry);
+    if (!entry || (entry->loan.nesting == 0 && !entry->loan.shared))
+        return entry;
+    fail(POOL_MISUSE, "%s: the function of %s must not end its transaction; it returns a status instead", function,
+         entry->loan.nesting > 0 ? "pool_transact_on" : "a request with POOL_GROUP_COMMIT");
+    return NULL;
+}
 
+pool_status_t pool_commit(pool_conn_t conn)
+{
+    entry_t *entry = owner_of_transaction(conn, "pool_commit");
+    return entry ? transaction_commit(entry, 0) : POOL_MISUSE;
+}
+
+/* Unlike other statements, it runs even after the request's limit, and then has a grace of its own. */
+static pool_status_t send_rollback(entry_t *entry)
+{
+    bool limited = loan_limit(entry) != NEVER && !entry->loan.in_hook && clock_now() >= entry->loan.limit;
+    if (!(limited ? call_begin(entry, CALL_UPKEEP, with_grace(clock_now()), "ROLLBACK") : call_begin_statement(entry, "ROLLBACK")))
+        return statement_fail_lost(entry);
     statement_t statement;
-    pool_status_t status = statement_begin(&statement, entry, "ROLLBACK");
-    if (status != POOL_OK)
-        return status;
+    statement_prepare(&statement, entry);
     statement.took_effect = true;
     return statement_end(&statement, entry->driver->rollback(entry->session, &statement.error));
 }
 
-static bool can_run_again(pool_conn_t conn, pool_status_t status)
+pool_status_t transaction_rollback(entry_t *entry, unsigned depth)
 {
-    if (!loan_is_live(conn) || conn.entry->loan.committed)
-        return false;
-    unsigned state = PEEK(conn.entry->session_state);
-    /* What went through the native handle since the last call may have committed too. */
-    if (conn.entry->loan.exposed && call_begin(conn.entry, CALL_UPKEEP, NEVER, NULL)) {
-        call_end(conn.entry);
-        state = PEEK(conn.entry->session_state);
-        if (state & POOL_SESSION_COMMITTED)
-            return false;
-    }
-    return status == POOL_BUSY || status == POOL_DISCONNECTED ||
-           (status == POOL_READ_ONLY && (state & POOL_SESSION_DEMOTED));
+    pool_status_t doom = entry->loan.doom.status;
+    if (entry->loan.stream)
+        cursor_close(entry->loan.stream, call_upkeep_deadline(PEEK(entry->pool)), NULL);
+    error_forget(&entry->loan.doom);
+    cursors_forgive(entry, depth);
+    entry->loan.begun = false;
+    pool_status_t status = POOL_OK;
+    /* A session that was cut to stop its statement has been rolled back, which is all that was asked. */
+    if (!(PEEK(entry->session_state) & POOL_SESSION_BROKEN))
+        status = send_rollback(entry);
+    else if (doom != POOL_TIMEOUT && doom != POOL_CANCELLED)
+        status = statement_fail_lost(entry);
+    forget_failed_begin(entry);
+    return status;
 }
 
-static pool_status_t run_once(pool_conn_t conn, pool_transaction_fn *fn, void *arg)
+pool_status_t pool_rollback(pool_conn_t conn)
 {
-    pool_status_t status = pool_begin(conn);
-    if (status == POOL_OK)
-        status = fn(conn, arg);
-    return status == POOL_OK ? pool_commit(conn) : status;
+    entry_t *entry = owner_of_transaction(conn, "pool_rollback");
+    if (!entry)
+        return POOL_MISUSE;
+    if (entry->loan.stream && entry->loan.doom.status == POOL_OK)
+        return statement_check(entry);
+    return transaction_rollback(entry, 0);
 }
 
-pool_status_t pool_transact_at(pool_t *pool, int64_t timeout_ms, pool_transaction_fn *fn, void *arg, const char *site)
+/* A failure belongs to the status if it has the same one, or if no statement has run since. */
+pool_status_t transaction_call(pool_conn_t conn, pool_transaction_fn *fn, void *arg)
 {
-    if (!fn)
-        return fail(POOL_MISUSE, "pool_transact: fn is NULL");
-    int64_t backoff = FIRST_BACKOFF;
-    for (int64_t attempt = 1;; attempt++) {
-        pool_conn_t conn;
-        pool_status_t status = pool_acquire_at(pool, timeout_ms, &conn, site);
-        if (status != POOL_OK)
-            return status;
-        status = run_once(conn, fn, arg);
-        bool again =
-            status != POOL_OK && can_run_again(conn, status) && attempt < option_of(pool, OPTION_TRANSACTION_ATTEMPTS);
-        pool_conn_cleanup(&conn);
-        if (!again)
-            return status;
-        sleep_until(clock_now() + backoff / 2 + random_below((uint32_t)backoff));
-        backoff = earlier(3 * backoff, LONGEST_BACKOFF);
-    }
+    unsigned errors_before = conn.entry->loan.errors_before = errors_raised;
+    pool_status_t status = fn(conn, arg);
+    if (!loan_is_live(conn))
+        return status == POOL_OK ? loan_fail_ended() : status;
+    bool explained = errors_raised != errors_before && (error_last_status() == status || errors_raised != conn.entry->loan.errors_before);
+    if (status == POOL_OK || explained)
+        return status;
+    return fail(status, "the transaction's function returned the status %s", pool_status_name(status));
 }
 
-pool_status_t pool_transact(pool_t *pool, pool_transaction_fn *fn, void *arg)
-{
-    return pool_transact_at(pool, POOL_DEFAULT_TIMEOUT, fn, arg, NULL);
-}

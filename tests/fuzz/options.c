@@ -65,7 +65,7 @@ static void check_option(const char *name, const char *value)
         check_accepted(&options[id], &config->values[id], value);
     else {
         require(status == POOL_CONFIG);
-        require(strstr(pool_errmsg(), id < OPTION_COUNT ? options[id].name : "did you mean"));
+        require(strstr(pool_errmsg(), id < OPTION_COUNT ? options[id].name : "unknown option"));
         /* Text may hold a password, so it is never quoted. */
         require(id == OPTION_COUNT || !option_is_text(&options[id]) || !strchr(pool_errmsg(), '"'));
     }

@@ -1,0 +1,61 @@
+/* Runs the program's connect hook, with a handle that works like a loan but is none. */
+#include "pool/connect_hook.h"
+
+#include "base/thread.h"
+#include "pool/cursor.h"
+#include "pool/loan.h"
+
+static THREAD_LOCAL const pool_t *running_for;
+
+bool connect_hook_is_running(const pool_t *pool)
+{
+    return running_for == pool;
+}
+
+/* The entry is reserved, or in use with its loan ended. So nothing takes the handle for a loan, and
+ * pool_release() refuses it. A new generation at each end makes it the only handle that works. */
+static pool_conn_t renew_handle(entry_t *entry)
+{
+    uint64_t word = entry_word(entry);
+    return (pool_conn_t){entry, serial_of(entry_renew(entry, word & (STATE_MASK | MARK_ENDED)))};
+}
+
+/* Leaves a failure as the thread's last one. */
+static pool_status_t call_hook(entry_t *entry, const hook_t *hook)
+{
+    const pool_t *outer = running_for;
+    running_for = PEEK(entry->pool);
+    unsigned errors_before = errors_raised;
+    pool_status_t status = hook->on_connect(renew_handle(entry), hook->arg);
+    running_for = outer;
+    renew_handle(entry);
+    if (status != POOL_OK && errors_raised == errors_before)
+        return fail(status, "it returned the status %s", pool_status_name(status));
+    if (status == POOL_OK)
+        status = cursors_check(entry, 0);
+    cursors_close_all(entry, NEVER);
+    unsigned open = call_fresh_state(entry) & (POOL_SESSION_IN_TRANSACTION | POOL_SESSION_UNDONE);
+    if (status == POOL_OK && (open || entry->loan.doom.status != POOL_OK))
+        return fail(POOL_MISUSE, "it left a transaction open");
+    return status;
+}
+
+pool_status_t connect_hook_run(entry_t *entry, int64_t deadline, pool_error_t *error)
+{
+    /* After a reset this is the releasing thread, whose last failure a release must leave alone. */
+    pool_error_t earlier_failure;
+    error_last(&earlier_failure);
+    entry->loan = (loan_t){.limit = deadline, .in_hook = true};
+    entry->touched = true;
+    pool_status_t status =
+        call_set_resting_deadline(entry, deadline) ? call_hook(entry, entry->settings->hooks[HOOK_CONNECT]) : POOL_OK;
+    if (status != POOL_OK) {
+        error_last(error);
+        status = error_fill(error, POOL_CONNECT, error->sqlstate, error->code, "the connect hook failed: %s",
+                            error->message);
+    }
+    error_raise(&earlier_failure);
+    loan_forget(entry);
+    call_expose(entry, false);
+    return call_set_resting_deadline(entry, NEVER) ? status : POOL_TIMEOUT;
+}

@@ -1,0 +1,93 @@
+/* What a borrower is told when it gets no connection. */
+#include "pool/refusal.h"
+
+#include "pool/stats.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+/* Up to this size, each timeout looks at every entry. In a larger pool, timeouts share a look for a while. */
+enum { SMALL_POOL = 64 };
+#define CENSUS_LIFE (50 * MILLISECOND)
+
+static bool is_small(const pool_t *pool)
+{
+    return PEEK(pool->entry_count) <= SMALL_POOL;
+}
+
+static bool thread_holds_loan(const pool_t *pool, const waiter_t *waiter)
+{
+    if (waiter->holds_loan || waiter->notify || !is_small(pool))
+        return waiter->holds_loan;
+    FOR_EACH_ENTRY (entry, pool)
+        if (entry_is_lent_to(entry, waiter->thread))
+            return true;
+    return false;
+}
+
+NEEDS(pool_lock) static const char *state_of(const pool_t *pool)
+{
+    if (is_paused(pool))
+        return "; the pool is suspended";
+    if (pool->run.connects.under_way > 0)
+        return "; a connect is under way";
+    if (pool->run.cancels.first && pool->run.counted > pool->run.open)
+        return "; the server has yet to end sessions that were cut";
+    return "";
+}
+
+NEEDS(pool_lock) static void explain_timeout(pool_t *pool, const waiter_t *waiter, pool_error_t *error)
+{
+    int64_t now = clock_now();
+    if (waiter->timeout_ms != 0)
+        timing_record(&pool->timings[TIMING_WAIT], now - waiter->since);
+    census_t *census = &pool->run.queue.census;
+    if (is_small(pool) || now - census->taken_at > CENSUS_LIFE)
+        *census = stats_census(pool);
+    size_t open = pool->run.open, active = census->active < open ? census->active : open;
+    char oldest[CENSUS_TEXT_SIZE];
+    const pool_error_t *cause = &pool->run.connects.failure;
+    error_fill(error, POOL_TIMEOUT, cause->sqlstate, cause->code,
+               "pool \"%s\": no connection after %" PRId64
+               " ms (total=%zu, active=%zu, idle=%zu, waiting=%zu)%s%s%s%s%s",
+               pool->name, (now - waiter->since) / MILLISECOND, open, active, open - active, waiter_count(pool),
+               state_of(pool), census_name_oldest(census, "the oldest loan", oldest),
+               thread_holds_loan(pool, waiter) ? "; this thread holds a loan of this pool itself" : "",
+               cause->status ? "; last connect failure: " : "", cause->message);
+}
+
+NEEDS(pool_lock) static void explain(pool_t *pool, const waiter_t *waiter, pool_status_t status, pool_error_t *error)
+{
+    const pool_error_t *cause = &pool->run.connects.failure;
+    const char *name = pool->name;
+    if (status == POOL_TIMEOUT)
+        explain_timeout(pool, waiter, error);
+    else if (status == POOL_SUSPENDED)
+        error_fill(error, status, NULL, 0, "pool \"%s\" is suspended, and suspend_policy is fail", name);
+    else if (status == POOL_OVERLOADED && waiter->sheds)
+        error_fill(
+            error, status, NULL, 0,
+            "pool \"%s\" is overloaded: its queue has not been empty for a second, and overload_timeout is %" PRId64
+            " ms",
+            name, option_of(pool, OPTION_OVERLOAD_TIMEOUT));
+    else if (status == POOL_OVERLOADED)
+        error_fill(error, status, NULL, 0,
+                   "pool \"%s\" is overloaded: max_waiters is %" PRId64 ", and as many are waiting", name,
+                   option_of(pool, OPTION_MAX_WAITERS));
+    else if (status == POOL_CANCELLED)
+        error_fill(error, status, NULL, 0, "pool \"%s\": the wait was ended by %s", name,
+                   PEEK(waiter->withdrawn) ? "the job's cancellation" : "pool_interrupt");
+    else if (status == POOL_CONNECT)
+        error_fill(error, status, cause->sqlstate, cause->code, "pool \"%s\" cannot connect: %s", name, cause->message);
+    else
+        error_fill(error, POOL_CLOSED, NULL, 0, "pool \"%s\" is closed", name);
+}
+
+void refusal_record(pool_t *pool, waiter_t *waiter, pool_status_t status)
+{
+    pool->run.counters.timeouts += status == POOL_TIMEOUT;
+    pool->run.counters.rejected += status == POOL_OVERLOADED || status == POOL_SUSPENDED;
+    pool_error_t error;
+    explain(pool, waiter, status, &error);
+    error_keep(&waiter->failure, &error);
+}

@@ -1,0 +1,10 @@
+/* What a borrower is told when it gets no connection. The cost does not grow with the pool or the queue. */
+#ifndef LIBPOOL_REFUSAL_H
+#define LIBPOOL_REFUSAL_H
+
+#include "pool/pool_state.h"
+
+/* Counts the failure, and keeps its message in waiter->failure. */
+NEEDS(pool_lock) void refusal_record(pool_t *pool, waiter_t *waiter, pool_status_t status);
+
+#endif

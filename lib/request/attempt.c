@@ -1,0 +1,148 @@
+/* One attempt of a transaction, and whether it is safe to make another. */
+#include "request/attempt.h"
+
+#include "pool/cursor.h"
+#include "pool/release.h"
+#include "sql/statement.h"
+#include "sql/transaction.h"
+
+#include <string.h>
+
+/* A call of a task's function. */
+typedef struct frame {
+    struct frame *outer;
+    task_t *task;
+    pool_conn_t conn;
+} frame_t;
+
+static THREAD_LOCAL frame_t *innermost;
+
+bool attempt_is_in_function(void)
+{
+    return innermost != NULL;
+}
+
+bool attempt_is_in_job(void)
+{
+    const frame_t *frame = innermost;
+    while (frame && !frame->task->host)
+        frame = frame->outer;
+    return frame != NULL;
+}
+
+void attempt_keep_pool(task_t *task)
+{
+    if (!task->waiter.holds_pool)
+        hold_pool(task->pool);
+    task->waiter.holds_pool = true;
+}
+
+pool_status_t attempt_adopt(task_t *task, pool_conn_t conn)
+{
+    entry_t *entry = conn.entry;
+    terms_apply(&task->terms, entry);
+    if (!task->host)
+        return POOL_OK;
+    entry->touched = true;
+    entry->loan.limit = task->terms.limit;
+    /* A cancel sets `withdrawn` before it takes this lock, so it finds the loan or is seen here. */
+    brief_lock_take(&task->conn_lock);
+    task->conn = conn;
+    brief_lock_drop(&task->conn_lock);
+    if (PEEK(task->waiter.withdrawn))
+        POKE(entry->call.revoked, conn.serial);
+    return statement_check_limit(entry);
+}
+
+pool_status_t attempt_call(task_t *task, pool_conn_t conn)
+{
+    frame_t frame = {innermost, task, conn};
+    innermost = &frame;
+    pool_status_t status = transaction_call(conn, task->fn, task->arg);
+    innermost = frame.outer;
+    return status;
+}
+
+/* Whether the outer transaction has what the inner one waited for. `inner` is NULL if that was a connection. */
+static bool is_in_the_way(const frame_t *outer, const task_t *task, const entry_t *inner)
+{
+    const entry_t *held = outer->conn.entry;
+    if (!loan_is_live(outer->conn))
+        return false;
+    if (!inner)
+        return PEEK(held->pool) == task->pool && !(PEEK(task->pool->gate) & GATE_SHUT);
+    /* A server sees a deadlock only between sessions that both wait for it, which the outer one does not. */
+    bool deadlock = !is_in_process(inner) && strcmp(pool_sqlstate(), "40001") == 0;
+    return !deadlock && !held->loan.reads && (PEEK(held->session_state) & POOL_SESSION_IN_TRANSACTION) &&
+           held->driver == inner->driver && strcmp(held->host, inner->host) == 0;
+}
+
+/* Another attempt of either would wait for this thread again. */
+static bool waited_for_own_thread(task_t *task, const entry_t *inner, pool_status_t status)
+{
+    frame_t *blocker = status == POOL_BUSY || status == POOL_TIMEOUT ? innermost : NULL;
+    while (blocker && !is_in_the_way(blocker, task, inner))
+        blocker = blocker->outer;
+    if (!blocker)
+        return false;
+    for (frame_t *frame = innermost; frame != blocker->outer; frame = frame->outer)
+        frame->task->is_last_attempt = true;
+    error_explain(status,
+                  "%.800s; it may have waited for this thread's own outer transaction: to nest, use pool_transact_on "
+                  "with that loan",
+                  pool_errmsg());
+    return true;
+}
+
+static bool can_run_again(const task_t *task, entry_t *entry, pool_status_t status)
+{
+    bool reads = task->terms.flags & POOL_READS;
+    /* What went through the native handle since the last call may have committed too. */
+    entry->loan.committed |= entry->loan.exposed && (call_fresh_state(entry) & POOL_SESSION_COMMITTED);
+    if (!reads && (entry->loan.committed || (task->terms.flags & POOL_AUTOCOMMIT)))
+        return false;
+    return status == POOL_BUSY || status == POOL_DISCONNECTED || (status == POOL_COMMIT_UNKNOWN && reads) ||
+           (status == POOL_READ_ONLY && (PEEK(entry->session_state) & POOL_SESSION_DEMOTED));
+}
+
+void attempt_conclude(task_t *task, pool_conn_t conn, pool_status_t status)
+{
+    error_forget(&task->failure);
+    task->may_run_again = false;
+    if (status == POOL_OK)
+        return;
+    if (!conn.entry)
+        waited_for_own_thread(task, NULL, status);
+    else if (loan_is_live(conn) && !waited_for_own_thread(task, conn.entry, status))
+        task->may_run_again = can_run_again(task, conn.entry, status);
+    error_keep_last(&task->failure, status);
+    /* The loan is what keeps the pool from being recycled, and it ends before the next attempt. */
+    if (task->may_run_again)
+        attempt_keep_pool(task);
+}
+
+void attempt_release(task_t *task, pool_conn_t conn)
+{
+    if (task->thread)
+        release_with_notice(conn, task->host->frees_thread, task->thread);
+    else
+        pool_conn_cleanup(&conn);
+}
+
+void attempt_run(task_t *task, pool_conn_t conn)
+{
+    bool own_transaction = !(task->terms.flags & POOL_AUTOCOMMIT);
+    pool_status_t status = attempt_adopt(task, conn);
+    if (status == POOL_OK && own_transaction)
+        status = pool_begin(conn);
+    if (status == POOL_OK)
+        status = attempt_call(task, conn);
+    if (status == POOL_OK && own_transaction)
+        status = transaction_commit(conn.entry, 0);
+    else if (status == POOL_OK && conn.entry->loan.begun)
+        status = fail(POOL_MISUSE, "the function of a request with POOL_AUTOCOMMIT left a transaction open");
+    else if (status == POOL_OK)
+        status = cursors_check(conn.entry, 0);
+    attempt_conclude(task, conn, status);
+    attempt_release(task, conn);
+}

@@ -1,0 +1,169 @@
+/* Group commit; see group.h. The members form a list, from the newest back to the leader. */
+#include "request/group.h"
+
+#include "pool/borrow.h"
+#include "pool/queue.h"
+#include "pool/registry.h"
+#include "pool/release.h"
+#include "sql/nesting.h"
+#include "sql/statement.h"
+#include "sql/transaction.h"
+
+/* After this long a group takes no more members, so that other writers get their turn. */
+#define LONGEST_GROUP (10 * MILLISECOND)
+
+static bool transaction_is_intact(pool_conn_t conn)
+{
+    if (!loan_is_live(conn))
+        return false;
+    unsigned state = call_fresh_state(conn.entry);
+    return (state & (POOL_SESSION_IN_TRANSACTION | POOL_SESSION_BROKEN | POOL_SESSION_UNDONE)) ==
+           POOL_SESSION_IN_TRANSACTION;
+}
+
+/* A later member could mend a deferred violation, so each is checked now. */
+static pool_status_t check_deferred(entry_t *entry)
+{
+    statement_t statement;
+    pool_status_t status = statement_start(&statement, entry, NULL);
+    return status == POOL_OK
+               ? statement_end(&statement, entry->driver->check_deferred(entry->session, &statement.error))
+               : status;
+}
+
+/* The leader needs no savepoint, since a failure of its own undoes nobody else. */
+static pool_status_t run_member(task_t *task, pool_conn_t conn, bool *has_savepoint)
+{
+    entry_t *entry = conn.entry;
+    /* Only the group's own statements go without a timeout. */
+    entry->loan.own_timeout = false;
+    pool_status_t status = attempt_adopt(task, conn);
+    if (status == POOL_OK)
+        status = task->previous_member ? savepoint_set(entry, 0) : pool_begin(conn);
+    if (status != POOL_OK)
+        return status;
+    *has_savepoint = task->previous_member != NULL;
+    entry->loan.shared = true;
+    loan_update_mode(entry);
+    status = attempt_call(task, conn);
+    if (status == POOL_OK)
+        status = transaction_check(entry, 0);
+    return status == POOL_OK ? check_deferred(entry) : status;
+}
+
+/* Only later members can undo one. So a task that has been undone before is followed only by others that
+ * have run before, and by nobody if that went wrong too or if this is its last attempt. */
+static bool may_go_on(task_t *task, const entry_t *entry)
+{
+    bool last_chance = task->times_undone > 1 ||
+                       (task->times_undone > 0 && task->attempts >= option_of(task->pool, OPTION_TRANSACTION_ATTEMPTS));
+    bool changed = entry->loan.exposed || (PEEK(entry->session_state) & POOL_SESSION_DIRTY);
+    return !last_chance && !changed && !(entry_word(entry) & MARK_EVICTED) &&
+           clock_now() - task->group_began < LONGEST_GROUP;
+}
+
+static bool pass_on(task_t *task, entry_t *entry)
+{
+    task->group_of_reruns |= task->times_undone > 0;
+    task_t *next = may_go_on(task, entry) ? (task_t *)queue_take_writer(task->pool, task->group_of_reruns) : NULL;
+    if (!next)
+        return false;
+    next->previous_member = task;
+    next->group_began = task->group_began;
+    next->group_of_reruns = task->group_of_reruns;
+    next->waiter.entry = entry;
+    if (task->thread)
+        task->host->frees_thread(task->thread);
+    waiter_wake(&next->waiter);
+    return true;
+}
+
+static void replace_outcome(task_t *member, pool_status_t status, bool may_run_again)
+{
+    error_forget(&member->failure);
+    error_keep_last(&member->failure, status);
+    member->may_run_again = may_run_again;
+}
+
+/* Even a member that failed runs again, since it may have failed over work that is now undone. */
+static void undo_members(task_t *first_undone)
+{
+    if (first_undone)
+        fail(POOL_BUSY, "another transaction in the same group commit made the database undo the whole group");
+    for (task_t *member = first_undone; member; member = member->previous_member) {
+        replace_outcome(member, POOL_BUSY, true);
+        member->undone = true;
+        member->times_undone++;
+    }
+}
+
+/* Returns how many transactions were committed. */
+static size_t commit(task_t *last, entry_t *entry)
+{
+    pool_status_t status = transaction_commit(entry, 0);
+    size_t committed = 0;
+    for (task_t *member = last; member; member = member->previous_member) {
+        if (status == POOL_OK)
+            committed += member->failure.status == POOL_OK;
+        else if (status != POOL_COMMIT_UNKNOWN || member->failure.status == POOL_OK)
+            replace_outcome(member, status, status == POOL_BUSY || status == POOL_DISCONNECTED);
+    }
+    return committed;
+}
+
+/* Wakes the oldest first. A member may be gone once it is woken. */
+static void finish(task_t *last, pool_conn_t conn, size_t committed)
+{
+    attempt_release(last, conn);
+    queue_pass_lead(last->pool, committed);
+    task_t *oldest = NULL;
+    for (task_t *member; (member = last); oldest = member) {
+        last = member->previous_member;
+        member->previous_member = oldest;
+    }
+    for (task_t *member; (member = oldest); waiter_wake(&member->waiter)) {
+        oldest = member->previous_member;
+        member->waiter.leads = false;
+    }
+}
+
+static void end_member(task_t *task, pool_conn_t conn, pool_status_t status, bool has_savepoint)
+{
+    attempt_conclude(task, conn, status);
+    task->stage = STAGE_AWAITING_GROUP;
+    POKE(task->waiter.signal, WAITER_ASLEEP);
+    bool intact = transaction_is_intact(conn) && (status == POOL_OK || task->previous_member);
+    if (intact) {
+        conn = release_to_group(conn);
+        if (has_savepoint)
+            intact = (status == POOL_OK ? savepoint_release(conn.entry, 0) : savepoint_undo(conn.entry, 0)) == POOL_OK;
+    }
+    if (!intact) {
+        undo_members(status == POOL_OK ? task : task->previous_member);
+        finish(task, conn, 0);
+    } else if (!pass_on(task, conn.entry))
+        finish(task, conn, commit(task, conn.entry));
+}
+
+void group_run(task_t *task, pool_conn_t conn)
+{
+    if (task->waiter.leads) {
+        task->previous_member = NULL;
+        task->group_of_reruns = false;
+        task->group_began = clock_now();
+    }
+    bool has_savepoint = false;
+    pool_status_t status = run_member(task, conn, &has_savepoint);
+    if (task->forks == registry_forks())
+        end_member(task, conn, status, has_savepoint);
+    else {
+        /* The function forked, and this is the child. The group and its members are the parent's. */
+        attempt_conclude(task, conn, status);
+        POKE(task->waiter.signal, WAITER_DONE);
+    }
+}
+
+void group_skip(task_t *task, pool_status_t status)
+{
+    end_member(task, borrow_take_over(task->pool, &task->waiter), status, false);
+}
