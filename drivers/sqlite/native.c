@@ -26,13 +26,15 @@ void *native_expose(pool_session_t *session)
     return session->db;
 }
 
+/* Unrolled and without branches, since this is a quarter of what a native loan adds to a read. */
 static bool limits_changed(const pool_session_t *session)
 {
-    for (int i = 0; i < WATCHED_LIMITS; i++) {
-        if (sqlite3_limit(session->db, i, -1) != session->limits[i])
-            return true;
-    }
-    return false;
+    sqlite3 *db = session->db;
+    int difference = 0;
+#pragma GCC unroll 12
+    for (int i = 0; i < WATCHED_LIMITS; i++)
+        difference |= sqlite3_limit(db, i, -1) ^ session->limits[i];
+    return difference != 0;
 }
 
 /* sqlite3_txn_state() misses a statement that reads no table. */

@@ -118,7 +118,8 @@ unsigned transaction_state(pool_session_t *session)
     else if (!sqlite3_get_autocommit(session->db))
         state |= POOL_SESSION_IN_TRANSACTION;
     if (session->exposed) {
-        turn_settle(session); /* the program may have ended the transaction itself */
+        if (session->has_turn || session->read_transaction)
+            turn_settle(session); /* the program may have ended the transaction itself */
         state |= native_state(session);
     }
     /* Relaxed: the flag publishes no data, and a commit looks at the file itself. */
