@@ -149,8 +149,8 @@ pool_status_t session_ready(pool_session_t *session, pool_error_t *error)
     return status;
 }
 
-/* A statement that the program has not finalized keeps the handle alive. It is the program's to
- * finalize, so the handle is only stripped of its locks and of its pointers to the session. */
+/* A statement that the program has not finalized keeps the handle alive. The program may still finalize
+ * it, so the driver only frees the handle's locks and removes its pointers to the session. */
 static void orphan_handle(pool_session_t *session, sqlite3 *db)
 {
     waiting_detach(db);

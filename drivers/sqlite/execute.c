@@ -17,8 +17,8 @@ static const char *write_ban(const pool_session_t *session)
     return session->read_transaction ? "in a read-only transaction" : NULL;
 }
 
-/* Even a deferred BEGIN takes the turn: were another writer let in after its first read, its first
- * write would fail at once. */
+/* Refuses what the session may not run, and takes the write turn for a write. A deferred BEGIN takes
+ * it too, because its first write would fail if another writer had committed since its first read. */
 static pool_status_t admit(pool_session_t *session, unsigned effects, pool_error_t *error)
 {
     const char *ban = write_ban(session);
@@ -47,7 +47,7 @@ static void report_write(pool_session_t *session, unsigned effects, pool_outcome
         outcome->last_insert_id = rowid;
 }
 
-/* A reset after only some rows of a RETURNING clause would commit; an interrupted step does not. */
+/* Undoes a write whose RETURNING rows could not all be kept. sqlite3_reset() alone would commit it. */
 static void abandon_write(pool_session_t *session, sqlite3_stmt *handle)
 {
     if (sqlite3_stmt_busy(handle)) {
@@ -102,7 +102,7 @@ static pool_status_t run_to_end(pool_session_t *session, sqlite3_stmt *handle, u
     return status;
 }
 
-/* The first step belongs here: it meets most errors, and a changed schema changes the columns. */
+/* Takes the first step now: most errors show then, and a changed schema may change the columns. */
 static pool_status_t start_reading(prepared_t *statement, pool_error_t *error)
 {
     if (statement->effects & EFFECT_DIRTIES)

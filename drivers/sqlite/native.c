@@ -61,7 +61,7 @@ unsigned native_state(pool_session_t *session)
     return (session->state & POOL_SESSION_DIRTY) | (unfinished ? POOL_SESSION_UNFINISHED : 0);
 }
 
-/* One without SQL belongs to a blob handle, which would not survive a reset. */
+/* A statement without SQL belongs to a blob handle, which would not survive a reset. */
 void native_reset_statements(sqlite3 *db)
 {
     for (sqlite3_stmt *handle = sqlite3_next_stmt(db, NULL); handle; handle = sqlite3_next_stmt(db, handle)) {

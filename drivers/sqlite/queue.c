@@ -97,8 +97,9 @@ static void leave(queue_t *queue, waiter_t *waiter)
         queue->tail = before;
 }
 
-/* A free turn goes to the head if that is overdue. Otherwise the head is told, once, and whoever
- * comes first has it. The bell rings under the lock because its owner may be freed after that. */
+/* Hands a free turn to the first waiter once it has waited long enough. Until then that waiter is
+ * only woken, once, and any thread may take the turn. It is woken under the lock, because afterwards
+ * its session may be freed. */
 static void offer(queue_t *queue)
 {
     waiter_t *head = queue->head;

@@ -72,7 +72,7 @@ struct libpool_session {
     rebuild_t rebuild;
 
     waiter_t waiter;
-    pthread_mutex_t db_lock; /* held to change `db`, and by cut(), which so never meets a closed handle */
+    pthread_mutex_t db_lock; /* guards changes of `db`, so that cut() never uses a closed handle */
     int64_t login_timeout;   /* nanoseconds */
 
     /* For a forked child, where the session may outlive its target. */

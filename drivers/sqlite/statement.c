@@ -130,7 +130,7 @@ static bool has_bytes(const pool_value_t *value)
     return (value->type == POOL_TEXT || value->type == POOL_BLOB) && value->size > 0;
 }
 
-/* Past SQLite's limit the bind fails before the bytes are read, so those need no copy. */
+/* A value that is too big for SQLite needs no copy, since the bind fails without reading it. */
 static bool needs_copy(const pool_value_t *value)
 {
     return has_bytes(value) && value->size <= INT32_MAX;

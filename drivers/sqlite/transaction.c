@@ -18,7 +18,7 @@ static pool_status_t run_control(pool_session_t *session, control_t control, poo
     int code = call_start(session);
     session->must_finish = true;
     if (control == CONTROL_ROLLBACK)
-        code = SQLITE_OK; /* nothing stops it */
+        code = SQLITE_OK; /* a rollback runs even after a stop */
     if (code == SQLITE_OK && !*handle)
         code = sqlite3_prepare_v3(session->db, control_sql[control], -1, SQLITE_PREPARE_PERSISTENT, handle, NULL);
     if (code == SQLITE_OK && control == CONTROL_BEGIN_WRITE)
@@ -48,7 +48,7 @@ pool_status_t transaction_commit(pool_session_t *session, pool_error_t *error)
 {
     if (session->shared_undone)
         return core->fail(error, POOL_BUSY, "40001", SQLITE_ABORT_ROLLBACK, "the shared transaction was rolled back");
-    /* COMMITTED is about the borrower's statements; of this commit the status tells. */
+    /* The commit hook sets COMMITTED, but that bit is only for commits by the borrower's own SQL. */
     unsigned committed = session->state & POOL_SESSION_COMMITTED;
     session->committing = true;
     pool_status_t status = run_control(session, CONTROL_COMMIT, error);
@@ -74,7 +74,7 @@ pool_status_t transaction_check_deferred(pool_session_t *session, pool_error_t *
     return POOL_OK;
 }
 
-/* Open rows hold locks too, and would keep the cut's interrupt in force against the rollback. */
+/* Statements are reset first: they hold locks, and while one runs, the cut's interrupt would stop the rollback. */
 static pool_status_t rollback_after_cut(pool_session_t *session, pool_error_t *error)
 {
     pool_status_t status = POOL_OK;
@@ -92,7 +92,7 @@ pool_status_t transaction_rollback(pool_session_t *session, pool_error_t *error)
     session->state &= ~POOL_SESSION_UNDONE;
     if (stop_bits(session) & STOP_CUT)
         return rollback_after_cut(session, error);
-    /* Open rows must go on where they are, and may have statements of SQLite's own under them. */
+    /* Native statements are reset only if the pool has no rows open, since the two cannot be told apart. */
     bool sweep = session->exposed && session->open_results == 0;
     if (sweep)
         native_reset_statements(session->db);

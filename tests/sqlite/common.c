@@ -37,6 +37,16 @@ int64_t ask(pool_t *pool, const char *sql)
     return answer;
 }
 
+pool_status_t run_script(pool_conn_t conn, void *sql)
+{
+    return pool_script(conn, sql);
+}
+
+void finalize(void *statement)
+{
+    sqlite3_finalize(statement);
+}
+
 unsigned random_below(uint64_t *seed, unsigned limit)
 {
     *seed = *seed * UINT64_C(6364136223846793005) + UINT64_C(1442695040888963407);

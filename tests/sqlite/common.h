@@ -7,6 +7,8 @@
 #include <sqlite3.h>
 
 #define sql_ok(conn, sql) assert_ok(pool_script(conn, sql))
+/* Counts what this handle has written, so it is 0 after a reset. */
+#define HANDLE_AGE "SELECT total_changes()"
 #define FOREVER_COUNTING "WITH RECURSIVE up(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM up) SELECT count(*) FROM up"
 
 /* The test's own file, and its URL with synchronous=off and then `more`, such as "&busy_timeout=0". */
@@ -17,6 +19,9 @@ pool_t *pool_with_table(const char *url, int size);
 /* Each on a loan of its own. */
 void run_in(pool_t *pool, const char *sql);
 int64_t ask(pool_t *pool, const char *sql);
+/* For pool_transact() and pool_conn_set_data(). */
+pool_status_t run_script(pool_conn_t conn, void *sql);
+void finalize(void *statement);
 /* The next of a seeded sequence, below `limit`. */
 unsigned random_below(uint64_t *seed, unsigned limit);
 /* In bytes, or -1 if there is no such file. */

@@ -196,11 +196,6 @@ Test(forks, a_handle_kept_alive_by_a_native_statement_makes_its_file_unsafe)
     pool_close(pool);
 }
 
-static void finalize(void *statement)
-{
-    sqlite3_finalize(statement);
-}
-
 Test(forks, so_does_a_native_statement_on_an_idle_connection)
 {
     pool_t *pool = pool_with_table(file_url("&session_reset=never"), 1);

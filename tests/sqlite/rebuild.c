@@ -16,11 +16,6 @@ static pool_t *pool_with_child(const char *action)
     return pool;
 }
 
-static pool_status_t run_script(pool_conn_t conn, void *sql)
-{
-    return pool_script(conn, sql);
-}
-
 Test(rebuild, inside_a_transaction_its_drop_is_refused)
 {
     const char *actions[] = {"CASCADE", "SET NULL", "SET DEFAULT"};

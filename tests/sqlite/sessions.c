@@ -3,9 +3,6 @@
 
 TestSuite(sessions, .timeout = 120);
 
-/* Counts what this handle has written, so it is 0 after a reset. */
-#define HANDLE_AGE "SELECT total_changes()"
-
 static pool_t *pool_of_one(const char *option, const char *value)
 {
     sqlite3_close(outsider("PRAGMA synchronous=off; CREATE TABLE t (id INTEGER PRIMARY KEY, v)"));
@@ -119,11 +116,6 @@ Test(sessions, a_forgotten_native_statement_loses_its_locks_and_can_still_be_fin
     cr_assert_eq(ask(pool, "SELECT count(*) FROM t"), 0);
     pool_close(pool);
     cr_assert_eq(sqlite3_finalize(statement), SQLITE_OK);
-}
-
-static void finalize(void *statement)
-{
-    sqlite3_finalize(statement);
 }
 
 Test(sessions, without_resets_native_statements_last_and_are_only_rolled_back)

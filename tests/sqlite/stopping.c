@@ -144,6 +144,14 @@ Test(stopping, an_abort_frees_the_locks_in_memory)
     abort_a_leaked_writer("sqlite::memory:?busy_timeout=20s");
 }
 
+static bool has_computed_for_a_while(pthread_t thread)
+{
+    clockid_t clock;
+    struct timespec used;
+    return pthread_getcpuclockid(thread, &clock) == 0 && clock_gettime(clock, &used) == 0 &&
+           (used.tv_sec > 0 || used.tv_nsec > 20000000);
+}
+
 Test(stopping, an_abort_ends_a_running_statement_and_its_transaction)
 {
     pool_t *pool = pool_with_table(file_url("&busy_timeout=20s"), 1);
@@ -151,6 +159,7 @@ Test(stopping, an_abort_ends_a_running_statement_and_its_transaction)
     sql_ok(conn, "BEGIN; INSERT INTO t (v) VALUES (1)");
     job_t job;
     job_start(&job, conn, FOREVER_COUNTING);
+    wait_until(has_computed_for_a_while(job.thread));
     abort_first_connection();
     assert_status(job_join(&job), POOL_DISCONNECTED);
     run_in(pool, "INSERT INTO t (v) VALUES (2)");
