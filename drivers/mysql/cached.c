@@ -8,14 +8,14 @@ enum { WIDE_NUMERAL = POOL_BLOB + 1 };
 
 cached_statement_t *cached_new(const char *sql, scan_t scan)
 {
-    size_t size = strlen(sql), start = (size_t)(scan.text - sql);
+    size_t size = strlen(sql), code_size = (size_t)(scan.text - sql) + scan.size;
     cached_statement_t *statement = malloc(sizeof *statement + size + 1);
     if (!statement)
         return NULL;
     /* MySQL would store a semicolon and a comment that follow a trigger's body as part of it. */
-    *statement = (cached_statement_t){.scan = scan, .size = scan.traits & SQL_HAS_BODY ? start + scan.size : size};
+    *statement = (cached_statement_t){.scan = scan, .size = scan.traits & SQL_HAS_BODY ? code_size : size};
     cache_item_init(&statement->item, memcpy(statement->sql, sql, size + 1));
-    statement->scan.text = statement->sql + start;
+    statement->scan.text = statement->scan.verb = NULL; /* they pointed into the caller's copy */
     return statement;
 }
 

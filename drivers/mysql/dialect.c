@@ -2,8 +2,6 @@
 
 #include "mask.h"
 
-enum { MARIADB_STATUS_ANSI_QUOTES = 1 << 15 };
-
 static void read_version(dialect_t *dialect, const char *text)
 {
     static const char disguise[] = "5.5.5-"; /* which MariaDB 10 puts before its version, for old clients */

@@ -162,6 +162,7 @@ static const pool_driver_t driver = {
     .execute_batch = execute_batch,
     .next_result = next_result,
     .mask_literals = session_mask_literals,
+    .blob_to_int = result_blob_to_int,
 };
 
 const pool_driver_t *pool_driver_init(const pool_host_t *host)

@@ -7,19 +7,6 @@
 
 enum { NOT_PREPARABLE = 1295, TOO_MANY_PREPARED = 1461, PREPARE_AGAIN = 1615 };
 
-/* A prepared statement stays with the database that was current, and the program may have left it. */
-static void follow_native_database(pool_session_t *session)
-{
-    const char *current = client_database(session->mysql);
-    if (session->cached_database && strcmp(session->cached_database, current) == 0)
-        return;
-    const char *first = session->target->database ? session->target->database : "";
-    if (session->cached_database || strcmp(first, current) != 0)
-        cache_trim(&session->cache, 0);
-    free(session->cached_database);
-    session->cached_database = strdup(current);
-}
-
 /* Takes the statement out of the cache, or makes it, and leaves it in `session->running`. */
 static pool_status_t find_statement(pool_session_t *session, const char *sql, pool_error_t *error)
 {
@@ -164,8 +151,6 @@ static pool_status_t check_request(const cached_statement_t *statement, pool_arg
 pool_status_t session_execute(pool_session_t *session, const pool_statement_t *request, pool_outcome_t *outcome,
                               pool_error_t *error)
 {
-    if (session->exposed)
-        follow_native_database(session);
     session->cache_size = request->cache_size;
     cache_trim(&session->cache, session->cache_stale ? 0 : session->cache_size);
     session->cache_stale = session->dialect_just_changed = false;

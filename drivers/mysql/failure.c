@@ -1,44 +1,8 @@
-/* What the server's and the client library's errors mean, for the caller and for the session. */
+/* Reports a failure, and works out what it has done to the session. */
+#include "error_code.h"
 #include "session.h"
 
 #include <stdio.h>
-
-/* Numbers that each library's header lacks, or gives other names. */
-enum {
-    CHANGED_SINCE_READ = 1020,
-    TABLE_READ_ONLY = 1036,
-    NODE_NOT_READY = 1047,
-    AMBIGUOUS_COLUMN = 1052,
-    SHUTTING_DOWN = 1053,
-    CONNECTION_ABORTED = 1152,
-    PACKET_TOO_LARGE = 1153,
-    NEW_CONNECTION_ABORTED = 1184,
-    LOCK_WAIT_TIMEOUT = 1205,
-    DEADLOCK = 1213,
-    OPTION_PREVENTS = 1290,
-    INTERRUPTED = 1317,
-    NO_DEFAULT_VALUE = 1364,
-    XA_DEADLOCK = 1614,
-    READ_ONLY_TRANSACTION = 1792,
-    READ_ONLY_MODE = 1836,
-    MARIADB_KILLED = 1927,
-    MARIADB_TIME_LIMIT = 1969,
-    LOCAL_FILE_REFUSED = 2068,
-    MYSQL_TIME_LIMIT = 3024,
-    MYSQL_NAMED_LOCK_DEADLOCK = 3058,
-    MYSQL_GROUP_CONFLICT = 3101,
-    MYSQL_KILLED = 3169,
-    MYSQL_LOCK_NOWAIT = 3572,
-    MYSQL_CHECK_VIOLATED = 3819,
-    MYSQL_SCHEMA_READ_ONLY = 3989,
-    MYSQL_IDLE_TOO_LONG = 4031,
-};
-
-typedef struct {
-    unsigned code;
-    char sqlstate[SQLSTATE_LENGTH + 1];
-    char message[MYSQL_ERRMSG_SIZE];
-} failure_t;
 
 /* Connector/C leaves some errors of a statement on its connection. */
 static void take_failure(failure_t *failure, MYSQL *mysql, MYSQL_STMT *prepared)
@@ -48,78 +12,6 @@ static void take_failure(failure_t *failure, MYSQL *mysql, MYSQL_STMT *prepared)
     snprintf(failure->sqlstate, sizeof failure->sqlstate, "%s",
              own ? mysql_stmt_sqlstate(prepared) : mysql_sqlstate(mysql));
     snprintf(failure->message, sizeof failure->message, "%s", own ? mysql_stmt_error(prepared) : mysql_error(mysql));
-}
-
-static bool from_client(unsigned code)
-{
-    return code == 0 || (code >= CR_MIN_ERROR && code <= CR_MAX_ERROR);
-}
-
-static pool_status_t status_on_mysql(unsigned code)
-{
-    switch (code) {
-    case MYSQL_KILLED:
-    case MYSQL_IDLE_TOO_LONG:
-        return POOL_DISCONNECTED;
-    case MYSQL_NAMED_LOCK_DEADLOCK:
-    case MYSQL_GROUP_CONFLICT:
-    case MYSQL_LOCK_NOWAIT:
-        return POOL_BUSY;
-    case MYSQL_CHECK_VIOLATED:
-        return POOL_CONSTRAINT;
-    case MYSQL_SCHEMA_READ_ONLY:
-        return POOL_READ_ONLY;
-    case MYSQL_TIME_LIMIT:
-        return POOL_TIMEOUT;
-    default:
-        return POOL_SQL;
-    }
-}
-
-static pool_status_t status_of(const failure_t *failure, bool mariadb)
-{
-    switch (failure->code) {
-    case CR_OUT_OF_MEMORY:
-        return POOL_NOMEM;
-    case NODE_NOT_READY:
-    case SHUTTING_DOWN:
-    case CONNECTION_ABORTED:
-    case NEW_CONNECTION_ABORTED:
-    case MARIADB_KILLED:
-        return POOL_DISCONNECTED;
-    case CHANGED_SINCE_READ:
-    case LOCK_WAIT_TIMEOUT:
-    case DEADLOCK:
-    case XA_DEADLOCK:
-        return POOL_BUSY;
-    case TABLE_READ_ONLY:
-    case READ_ONLY_TRANSACTION:
-    case READ_ONLY_MODE:
-        return POOL_READ_ONLY;
-    case OPTION_PREVENTS: /* the option's name is the same in every language */
-        return strstr(failure->message, "read-only") || strstr(failure->message, "read_only") ? POOL_READ_ONLY
-                                                                                              : POOL_SQL;
-    case NO_DEFAULT_VALUE:
-        return POOL_CONSTRAINT;
-    case MARIADB_TIME_LIMIT:
-        return POOL_TIMEOUT;
-    case AMBIGUOUS_COLUMN: /* has a constraint's SQLSTATE */
-    case CR_NET_PACKET_TOO_LARGE:
-    case LOCAL_FILE_REFUSED:
-        return POOL_SQL;
-    default:
-        if (from_client(failure->code))
-            return POOL_DISCONNECTED;
-        if (strncmp(failure->sqlstate, "23", 2) == 0)
-            return POOL_CONSTRAINT;
-        return mariadb ? POOL_SQL : status_on_mysql(failure->code);
-    }
-}
-
-bool session_met_conflict(pool_session_t *session)
-{
-    failure_t failure = {.code = mysql_errno(session->mysql)};
-    return status_of(&failure, session->server.mariadb) == POOL_BUSY;
 }
 
 static bool shows_demotion(const pool_session_t *session, unsigned code)
@@ -169,7 +61,7 @@ pool_status_t session_fail(pool_session_t *session, MYSQL_STMT *prepared, unsign
 {
     failure_t failure;
     take_failure(&failure, session->mysql, prepared);
-    pool_status_t status = status_of(&failure, session->server.mariadb);
+    pool_status_t status = status_of_failure(&failure, session->server.mariadb);
     session->was_killed = failure.code == INTERRUPTED;
     bool too_large = failure.code == PACKET_TOO_LARGE || failure.code == CR_NET_PACKET_TOO_LARGE;
     if (status == POOL_READ_ONLY && shows_demotion(session, failure.code))

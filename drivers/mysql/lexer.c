@@ -78,7 +78,7 @@ static bool at_delimiter(const lexer_t *lexer, const char *at)
 }
 
 /* `at` is inside the comment. The servers allow one more comment within a versioned one that they skip. */
-static const char *skip_comment(const char *at, bool may_nest)
+static const char *skip_comment(lexer_t *lexer, const char *at, bool may_nest)
 {
     for (bool nested = false; *at;) {
         if (may_nest && !nested && at[0] == '/' && at[1] == '*') {
@@ -87,11 +87,13 @@ static const char *skip_comment(const char *at, bool may_nest)
         } else if (at[0] == '*' && at[1] == '/') {
             at += 2;
             if (!nested)
-                break;
+                return at;
             nested = false;
         } else
             at++;
     }
+    /* A comment that is never closed stays in its statement, so that the server refuses it. */
+    lexer->code_end = at;
     return at;
 }
 
@@ -101,7 +103,7 @@ static const char *enter_comment(lexer_t *lexer, const char *start)
     const dialect_t *dialect = &lexer->dialect;
     bool for_mariadb = dialect->mariadb && starts_with(start, "/*M!");
     if (!for_mariadb && start[2] != '!')
-        return skip_comment(start + 2, false);
+        return skip_comment(lexer, start + 2, false);
     const char *at = start + (for_mariadb ? 4 : 3);
     size_t digits = strspn(at, "0123456789");
     digits = digits < 5 ? 0 : digits > 5 && (dialect->mariadb || is_space(lexer, at[6])) ? 6 : 5;
@@ -112,7 +114,7 @@ static const char *enter_comment(lexer_t *lexer, const char *start)
     bool for_mysql = dialect->mariadb && !for_mariadb && version >= 50700 && version <= 99999;
     if (version > dialect->version || for_mysql) {
         lexer->dialect_mattered = true; /* a proxy may have greeted with another version */
-        return skip_comment(at, true);
+        return skip_comment(lexer, at, true);
     }
     lexer->code_comment = start;
     return at;
@@ -131,11 +133,13 @@ static const char *skip_blanks(lexer_t *lexer, const char *at)
     while (!at_delimiter(lexer, at)) {
         if (is_space(lexer, *at))
             at++;
-        else if (at_line_comment(lexer, at))
+        else if (at_line_comment(lexer, at)) {
+            lexer->heading = NULL;
             at += strcspn(at, "\n");
-        else if (at[0] == '/' && at[1] == '*')
+        } else if (at[0] == '/' && at[1] == '*') {
+            lexer->heading = at[2] == '!' || at[2] == 'M' ? NULL : at;
             at = enter_comment(lexer, at);
-        else if (lexer->code_comment && at[0] == '*' && at[1] == '/') {
+        } else if (lexer->code_comment && at[0] == '*' && at[1] == '/') {
             lexer->code_comment = NULL;
             lexer->code_end = at += 2;
         } else
@@ -245,6 +249,7 @@ static token_t read_token(lexer_t *lexer, const char *at)
 token_t lexer_next(lexer_t *lexer)
 {
     lexer->code_end = lexer->at;
+    lexer->heading = NULL;
     token_t token = read_token(lexer, skip_blanks(lexer, lexer->at));
     lexer->at = token.text + token.size;
     lexer->in_statement = !token_ends_statement(token);

@@ -45,6 +45,7 @@ typedef struct {
     token_t delimiter;        /* of a script; empty while that is the semicolon */
     const char *code_comment; /* the start of the open comment whose content the server runs, or NULL */
     const char *code_end;     /* the end of the code before the latest token, leaving out plain comments */
+    const char *heading;      /* the plain block comment just before the latest token, or NULL */
     bool in_statement;
     bool dialect_mattered; /* another dialect might have read the text so far differently */
 } lexer_t;

@@ -6,6 +6,7 @@ drivers_mysql_la_SOURCES = \
 	drivers/mysql/buffer.h \
 	drivers/mysql/cached.c drivers/mysql/cached.h \
 	drivers/mysql/dialect.c drivers/mysql/dialect.h \
+	drivers/mysql/error_code.c drivers/mysql/error_code.h \
 	drivers/mysql/execute.c \
 	drivers/mysql/failure.c \
 	drivers/mysql/insert.c drivers/mysql/insert.h \

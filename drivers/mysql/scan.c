@@ -207,7 +207,8 @@ scan_t scan_statement(lexer_t *lexer)
     if (token.kind == TOKEN_END)
         return (scan_t){.text = token.text};
 
-    scan_t scan = {.text = lexer->code_comment ? lexer->code_comment : token.text, .statements = 1};
+    const char *opening = lexer->code_comment ? lexer->code_comment : lexer->heading;
+    scan_t scan = {.text = opening ? opening : token.text, .verb = token.text, .statements = 1};
     reading_t reading = start_reading(token);
     size_t since_end = LONGEST_CLOSER;
     for (;;) {

@@ -25,8 +25,10 @@ enum {
 };
 
 typedef struct {
-    const char *text; /* without the comments around it, and without its semicolon */
+    /* Without its semicolon and the comments around it, except for one just before it, which a proxy may read. */
+    const char *text;
     size_t size;
+    const char *verb; /* its first token */
     unsigned traits;
     size_t statements, tokens, placeholders;
     bool closes_block; /* it ends in END, END IF, END label or the like */

@@ -38,7 +38,7 @@ static pool_status_t allow_several(script_t *script, bool allowed)
 
 static pool_status_t get_ready(script_t *script, const scan_t *first, unsigned traits)
 {
-    script->session->script.statement = first->text;
+    script->session->script.statement = first->verb;
     pool_status_t status = session_check_interrupt(script->session, script->error);
     if (status == POOL_OK)
         status = mode_apply(script->session, traits, script->error);
@@ -59,7 +59,7 @@ static pool_status_t read_results(script_t *script, const scan_t *statements, si
         if (status != POOL_OK)
             return status;
         i += i + 1 < count;
-        session->script.statement = statements[i].text;
+        session->script.statement = statements[i].verb;
         reply_step_t step = reply_next_result(&session->reply);
         if (step != REPLY_MORE)
             return step == REPLY_END ? POOL_OK : session_fail(session, NULL, all_traits, script->error);
@@ -217,7 +217,7 @@ static scan_t scan_command(lexer_t *lexer)
             *lexer = ahead;
             lexer->in_statement = false;
             scan_t use = scan_statement(&(lexer_t){.at = "USE"});
-            use.text = token.text;
+            use.text = use.verb = token.text;
             use.size = (size_t)(ahead.at - token.text);
             return use;
         } else if (token.kind != TOKEN_SEMICOLON && token.kind != TOKEN_DELIMITER)
@@ -242,7 +242,7 @@ static pool_status_t run_statements(script_t *script)
         if (!forbidden && !must_follow_at_once && !(statement.traits & RUNS_ALONE))
             status = add_to_group(script, &statement);
         else if ((status = run_group(script)) == POOL_OK) {
-            session->script.statement = statement.text;
+            session->script.statement = statement.verb;
             status = forbidden                            ? mode_refuse(session, statement.traits, script->error)
                      : !(statement.traits & SQL_HAS_BODY) ? run_alone(script, &statement)
                                                           : run_with_body(script, statement);

@@ -1,6 +1,10 @@
 /* A session's memory and state. Nothing here waits for the server. */
 #include "session.h"
 
+#include "error_code.h"
+
+#include <stdio.h>
+
 pool_session_t *session_new(pool_target_t *target)
 {
     pool_session_t *session = calloc(1, sizeof *session);
@@ -21,7 +25,6 @@ void session_free(pool_session_t *session)
         rows_free(&session->spare->first);
     free(session->spare);
     buffer_free(&session->arguments);
-    free(session->cached_database);
     free(session);
 }
 
@@ -35,8 +38,25 @@ void session_abandon(pool_session_t *session, pool_forked_t where)
     abandoned = session;
 }
 
+static void note_settings(pool_session_t *session)
+{
+    snprintf(session->seen_database, sizeof session->seen_database, "%s", client_database(session->mysql));
+    session->seen_charset = mysql_character_set_name(session->mysql);
+}
+
+/* The server reports a change only once, but these few settings show it after later calls too. */
+static bool settings_changed(const pool_session_t *session)
+{
+    const unsigned flags = SERVER_STATUS_AUTOCOMMIT | SERVER_STATUS_NO_BACKSLASH_ESCAPES | MARIADB_STATUS_ANSI_QUOTES;
+    return ((session->server_status ^ client_status(session->mysql)) & flags) ||
+           strncmp(session->seen_database, client_database(session->mysql), sizeof session->seen_database - 1) != 0 ||
+           strcmp(session->seen_charset, mysql_character_set_name(session->mysql)) != 0;
+}
+
 void *session_native(pool_session_t *session)
 {
+    if (!session->exposed)
+        note_settings(session);
     session->exposed = true;
     /* A native COMMIT followed by BEGIN leaves no trace. */
     session->state |= POOL_SESSION_COMMITTED;
@@ -128,6 +148,13 @@ void session_retire(pool_session_t *session, bool keep)
         cached_drop(&statement->item);
 }
 
+/* Whether the handle's last call failed on a deadlock or a lock timeout. */
+static bool met_conflict(pool_session_t *session)
+{
+    failure_t failure = {.code = mysql_errno(session->mysql)};
+    return status_of_failure(&failure, session->server.mariadb) == POOL_BUSY;
+}
+
 /* Notices what happened outside the driver's calls. Returns whether the session still works. */
 static bool catch_up(pool_session_t *session)
 {
@@ -139,8 +166,12 @@ static bool catch_up(pool_session_t *session)
         /* A native call that lost the connection may have been a commit. */
         if (lost || (session->server_status & ~client_status(mysql) & SERVER_STATUS_IN_TRANS))
             session->state |= POOL_SESSION_COMMITTED;
+        if (!lost && settings_changed(session)) {
+            session_suspect(session);
+            note_settings(session);
+        }
         session_observe(session, 0);
-        if (!lost && mysql_errno(mysql) != 0 && session_may_be_in_transaction(session) && session_met_conflict(session))
+        if (!lost && mysql_errno(mysql) != 0 && session_may_be_in_transaction(session) && met_conflict(session))
             session->state |= POOL_SESSION_UNDONE;
     }
     if (lost || session->wire.cut)

@@ -6,6 +6,8 @@
 #include "reply.h"
 #include "server.h"
 
+enum { MARIADB_STATUS_ANSI_QUOTES = 1 << 15 };
+
 struct libpool_result {
     pool_session_t *session;
     rows_t first;    /* heads the list of the statement's results */
@@ -49,6 +51,10 @@ struct libpool_session {
     loan_mode_t mode;
     script_place_t script;
 
+    /* What the client library said when the driver last looked at an exposed session. */
+    char seen_database[256];
+    const char *seen_charset;
+
     dialect_t dialect;         /* as the server last told it */
     dialect_t guessed_dialect; /* what the client library suggested at that time */
     bool dialect_known;        /* nothing since then may have changed it */
@@ -59,7 +65,6 @@ struct libpool_session {
     pool_result_t *stream;       /* that reads it, between calls */
     pool_result_t *spare;        /* saves a result's allocations */
     buffer_t arguments;          /* of MYSQL_BIND */
-    char *cached_database;       /* current when an exposed session's cache was last used */
     size_t cache_size;
     bool cache_stale; /* the session has changed in an unknown way, so the next statement empties the cache */
     cache_t cache;
@@ -105,8 +110,6 @@ pool_status_t session_report(const pool_session_t *session, pool_error_t *error,
                              const char *sqlstate, unsigned code, const char *message);
 /* Reports the library's last error, and brings the state up to date. `prepared` may be NULL. */
 pool_status_t session_fail(pool_session_t *session, MYSQL_STMT *prepared, unsigned traits, pool_error_t *error);
-/* Whether the handle's last call failed on a deadlock or a lock timeout. */
-bool session_met_conflict(pool_session_t *session);
 pool_status_t session_lost(pool_error_t *error);
 /* Asks the server for the status that its errors leave out, or breaks the session. */
 void session_refresh(pool_session_t *session);

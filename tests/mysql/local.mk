@@ -2,11 +2,14 @@ if WITH_MYSQL
 check_PROGRAMS += tests/mysql/suite
 TESTS += tests/mysql/suite
 tests_mysql_suite_SOURCES = \
+	tests/mysql/batch_test.c \
 	tests/mysql/cache_test.c \
 	tests/mysql/dialect_test.c \
 	tests/mysql/fallback_test.c \
 	tests/mysql/helpers.c tests/mysql/helpers.h \
 	tests/mysql/mask_test.c \
+	tests/mysql/mode_test.c \
+	tests/mysql/result_test.c \
 	tests/mysql/scan_test.c \
 	tests/mysql/script_test.c \
 	tests/mysql/stream_test.c \

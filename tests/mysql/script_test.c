@@ -35,6 +35,9 @@ TestOnBoth(script, every_way_to_separate_statements_works)
         cr_assert_eq(query_int(conn, "SELECT MAX(n) FROM t"), 2 * (int64_t)(i + 1), "%s", scripts[i]);
     }
     pool_conn_t conn = borrow(scene.pool);
+    assert_ok(pool_script(conn, "DO 1; /* for a proxy */ SELECT INFO INTO @sent FROM information_schema.PROCESSLIST "
+                                "WHERE ID = CONNECTION_ID()"));
+    assert_contains(query_text(conn, "SELECT @sent"), "/* for a proxy */ SELECT");
     assert_ok(pool_script(conn, "use information_schema\nDO 1;"));
     cr_assert_str_eq(query_text(conn, "SELECT DATABASE()"), "information_schema");
     assert_ok(pool_release(conn));
@@ -48,6 +51,7 @@ TestOnBoth(script, an_error_names_the_line_where_its_statement_starts)
         {"DO 1;\n\n-- why\n/* a\nb */ SELECT\nnothing", "line 5: "},
         {"DO '\n';\r\nDO 2; DO 3;\nDO 4;\nSELECT nothing; DO 5;\nDO 6", "line 5: "},
         {"DO 1; DO 2; DO 3;\nSELECT (SELECT id FROM t WHERE id <= o.id) FROM t o;\nDO 4", "line 2: "},
+        {"DO 1;\nDELETE FROM t /* WHERE id = 1;", "line 2: "},
         {"CALL two();\nCALL two();\nnonsense", "line 3: "},
         {"DO 1;\nCREATE PROCEDURE p()\nBEGIN\nDO 1;\nnonsense here;\nEND;\nCREATE PROCEDURE q() BEGIN END", "line 2: "},
         {"DELIMITER //\nDO 1//\nCREATE PROCEDURE p()\nBEGIN\nDO 1;\n//\nDO 2", "line 3: "},

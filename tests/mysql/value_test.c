@@ -94,6 +94,39 @@ Test(value, a_vector_is_a_blob)
     scene_close(&scene);
 }
 
+TestOnBoth(value, a_bit_column_gives_its_number)
+{
+    static const char *const queries[] = {
+        "SELECT one, ten, wide FROM b",
+        "SELECT MAX(one), COALESCE(ten), (SELECT wide FROM b) FROM b GROUP BY ten",
+        "SELECT MIN(one), MIN(ten), MIN(wide) FROM b",
+        "EXECUTE as_text",
+    };
+    scene_t scene = scene_open(kind);
+    pool_conn_t conn = scene.onlooker;
+    assert_ok(pool_script(
+        conn, "CREATE TABLE b (one BIT(1), ten BIT(14), wide BIT(64)); INSERT INTO b VALUES (1, 0x3132, ~0 >> 1);"
+              "PREPARE as_text FROM 'SELECT * FROM b'"));
+    pool_rows_t rows;
+    for (size_t i = 0; i < COUNT_OF(queries); i++) {
+        assert_ok(pool_query(conn, queries[i], POOL_NO_ARGS, &rows));
+        cr_assert(pool_rows_next(rows));
+        cr_assert_eq(pool_rows_type(rows, 1), POOL_BLOB);
+        cr_assert_eq(pool_rows_int(rows, 0), 1, "%s", queries[i]);
+        cr_assert_eq(pool_rows_int(rows, 1), 0x3132, "%s", queries[i]);
+        cr_assert_eq(pool_rows_int(rows, 2), INT64_MAX, "%s", queries[i]);
+        assert_ok(pool_rows_close(rows));
+    }
+    run(conn, "UPDATE b SET wide = ~0");
+    for (int column = 0; column < 2; column++) {
+        assert_ok(pool_query(conn, "SELECT wide, CAST('1' AS BINARY) FROM b", POOL_NO_ARGS, &rows));
+        cr_assert(pool_rows_next(rows));
+        cr_assert_eq(pool_rows_int(rows, column), 0);
+        assert_fails(pool_rows_close(rows), POOL_MISUSE, "would be lost");
+    }
+    scene_close(&scene);
+}
+
 Test(value, a_read_only_database_refuses_writes_as_such)
 {
     scene_t scene = scene_open(SERVER_MYSQL);
