@@ -6,6 +6,7 @@
 #include "request.h"
 
 #include <errno.h>
+#include <poll.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/eventfd.h>
@@ -15,7 +16,7 @@
 
 enum { UNREAD_REPLY_SECONDS = 10 };
 
-/* Frees `reply`, which may be NULL for want of memory. Returns an errno value. */
+/* Frees `reply`, which is NULL if memory ran out. Returns an errno value. */
 static int send_line(int fd, char *reply, int flags)
 {
     char no_memory[] = "{\"ok\":false,\"error\":{\"code\":\"nomem\",\"message\":\"no memory for the reply\"}}";
@@ -52,7 +53,7 @@ static bool answer(client_t *client, frame_t frame)
     if (!move(client, CLIENT_IDLE, CLIENT_BUSY))
         return false;
     framer_t *framer = &client->framer;
-    char *reply = frame == FRAME_REQUEST ? reply_to_request(framer->text, framer->size, &client->actor)
+    char *reply = frame == FRAME_REQUEST ? reply_to_request(framer->text, framer->size, &client->caller)
                                          : reply_to_bad_frame(frame);
     explicit_bzero(framer->text, framer->size);
     client->idle_since = clock_now();
@@ -95,11 +96,17 @@ pool_status_t client_start(client_t *client)
     if (getsockopt(client->fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0 ||
         setsockopt(client->fd, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof patience) != 0)
         return fail_system(errno, "cannot set up this connection");
-    client->actor.pid = peer.pid;
-    client->actor.uid = peer.uid;
+    client->caller.actor.pid = peer.pid;
+    client->caller.actor.uid = peer.uid;
     client->idle_since = clock_now();
     int number = thread_start(&client->thread, "pool-client", serve, client);
     return number ? fail_system(number, "cannot start a thread for this connection") : POOL_OK;
+}
+
+bool client_has_left(const client_t *client)
+{
+    struct pollfd peer = {.fd = client->fd};
+    return poll(&peer, 1, 0) == 1 && (peer.revents & POLLHUP);
 }
 
 bool client_drop_if_idle(client_t *client)
@@ -112,9 +119,9 @@ bool client_drop_if_idle(client_t *client)
 
 void client_drop(client_t *client)
 {
-    /* A command that is cut short still sends its reply, if that needs no waiting. */
+    /* A client in a command keeps its socket, so that it can still be told that the command was cancelled. */
     if (atomic_exchange(&client->state, CLIENT_DROPPED) == CLIENT_BUSY)
-        control_dismiss(&client->actor);
+        control_dismiss(&client->caller.actor);
     else
         shutdown(client->fd, SHUT_RDWR);
 }

@@ -2,7 +2,7 @@
 #ifndef LIBPOOL_CLIENT_H
 #define LIBPOOL_CLIENT_H
 
-#include "control/control.h"
+#include "caller.h"
 #include "framing.h"
 
 #include <pthread.h>
@@ -16,23 +16,25 @@ typedef enum {
 
 /* The atomics are sequentially consistent: nothing here is hot. */
 typedef struct {
-    int fd;      /* the server's to close, after client_join() */
+    int fd;      /* the listener closes it, after client_join() */
     int done_fd; /* an eventfd, written once the state is CLIENT_DONE */
     pthread_t thread;
-    actor_t actor;
+    caller_t caller;
     _Atomic client_state_t state;
     _Atomic int64_t idle_since;
     framer_t framer;
 } client_t;
 
-/* `client` is all zeros but for its descriptors. */
+/* `client` is all zeros except for its descriptors, and what the socket allows its caller. */
 pool_status_t client_start(client_t *client);
-/* Each has the client's thread end soon, and run no further command. */
+/* Whether the peer has closed its end. The requests that it sent may still be unread. */
+bool client_has_left(const client_t *client);
+/* After a drop the client's thread runs no further command, and ends soon. */
 bool client_drop_if_idle(client_t *client);
 void client_drop(client_t *client);
 void client_join(client_t *client);
 
-/* Tells a peer that gets no thread the calling thread's last failure. Never blocks. */
+/* Sends the calling thread's last failure to a peer that cannot be served. Never blocks. */
 void client_turn_away(int fd, pool_status_t status);
 
 #endif

@@ -10,17 +10,25 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* What running a command amounts to. Each includes the one before. */
+typedef enum {
+    READS,
+    CHANGES, /* a read-only socket forbids it */
+    WAITS    /* for loans or for a server, so it needs one of the socket's WAITING_MAX places */
+} effect_t;
+
 static const struct {
     const char *name;
     enum { TAKES_OPTIONS, TAKES_OPTION_VALUE, TAKES_DURATION, TAKES_COUNT } kind;
+    effect_t effect; /* a command that is given this argument has at least this effect */
 } arguments[ARGUMENT_COUNT] = {
-    [ARGUMENT_OPTIONS] = {"options", TAKES_OPTIONS},
-    [ARGUMENT_MAXIMUM_POOL_SIZE] = {"maximum_pool_size", TAKES_OPTION_VALUE},
-    [ARGUMENT_MINIMUM_IDLE] = {"minimum_idle", TAKES_OPTION_VALUE},
-    [ARGUMENT_FOR] = {"for", TAKES_DURATION},
-    [ARGUMENT_DRAIN] = {"drain", TAKES_DURATION},
-    [ARGUMENT_CONNECTION] = {"connection", TAKES_COUNT},
-    [ARGUMENT_USES] = {"uses", TAKES_COUNT},
+    [ARGUMENT_OPTIONS] = {"options", TAKES_OPTIONS, CHANGES},
+    [ARGUMENT_MAXIMUM_POOL_SIZE] = {"maximum_pool_size", TAKES_OPTION_VALUE, CHANGES},
+    [ARGUMENT_MINIMUM_IDLE] = {"minimum_idle", TAKES_OPTION_VALUE, CHANGES},
+    [ARGUMENT_FOR] = {"for", TAKES_DURATION, CHANGES},
+    [ARGUMENT_DRAIN] = {"drain", TAKES_DURATION, WAITS},
+    [ARGUMENT_CONNECTION] = {"connection", TAKES_COUNT, READS},
+    [ARGUMENT_USES] = {"uses", TAKES_COUNT, READS},
 };
 
 #define WITH(argument) (1u << ARGUMENT_##argument)
@@ -29,6 +37,7 @@ typedef struct {
     const char *name;
     command_fn *run;
     enum { ALL_POOLS, ONE_POOL } scope;
+    effect_t effect;
     unsigned takes, needs_one_of;
     const char *summary;
 } command_t;
@@ -36,24 +45,25 @@ typedef struct {
 static command_fn command_help;
 
 static const command_t commands[] = {
-    {"help", command_help, ALL_POOLS, 0, 0, "List the commands and their arguments"},
-    {"list", command_list, ALL_POOLS, 0, 0, "Name the process and its pools"},
-    {"metrics", command_metrics, ONE_POOL, 0, 0, "Show counts and recent timings"},
-    {"config", command_config, ONE_POOL, 0, 0, "Show every option"},
-    {"set", command_set, ONE_POOL, WITH(OPTIONS), WITH(OPTIONS), "Change options, all or none"},
-    {"reload", command_reload, ONE_POOL, 0, 0, "Apply the configuration file again"},
-    {"resize", command_resize, ONE_POOL, WITH(MAXIMUM_POOL_SIZE) | WITH(MINIMUM_IDLE),
+    {"help", command_help, ALL_POOLS, READS, 0, 0, "List the commands and their arguments"},
+    {"list", command_list, ALL_POOLS, READS, 0, 0, "Name the process and its pools"},
+    {"metrics", command_metrics, ONE_POOL, READS, 0, 0, "Show counts and recent timings"},
+    {"config", command_config, ONE_POOL, READS, 0, 0, "Show every option"},
+    {"set", command_set, ONE_POOL, CHANGES, WITH(OPTIONS), WITH(OPTIONS), "Change options, all or none"},
+    {"reload", command_reload, ONE_POOL, CHANGES, 0, 0, "Apply the configuration file again"},
+    {"resize", command_resize, ONE_POOL, CHANGES, WITH(MAXIMUM_POOL_SIZE) | WITH(MINIMUM_IDLE),
      WITH(MAXIMUM_POOL_SIZE) | WITH(MINIMUM_IDLE), "Change the number of connections"},
-    {"suspend", command_suspend, ONE_POOL, WITH(FOR) | WITH(DRAIN), 0, "Stop lending and opening connections"},
-    {"resume", command_resume, ONE_POOL, 0, 0, "Lend again"},
-    {"soft_evict", command_soft_evict, ONE_POOL, 0, 0, "Close idle connections now, and lent ones on their return"},
-    {"switchover", command_switchover, ONE_POOL, WITH(OPTIONS) | WITH(DRAIN), 0,
+    {"suspend", command_suspend, ONE_POOL, CHANGES, WITH(FOR) | WITH(DRAIN), 0, "Stop lending and opening connections"},
+    {"resume", command_resume, ONE_POOL, CHANGES, 0, 0, "Lend again"},
+    {"soft_evict", command_soft_evict, ONE_POOL, CHANGES, 0, 0,
+     "Close idle connections now, and lent ones on their return"},
+    {"switchover", command_switchover, ONE_POOL, WAITS, WITH(OPTIONS) | WITH(DRAIN), 0,
      "Move to another database or login while borrowers wait"},
-    {"connections", command_connections, ONE_POOL, 0, 0, "Show each connection and who holds it"},
-    {"abort", command_abort, ONE_POOL, WITH(CONNECTION) | WITH(USES), WITH(CONNECTION),
+    {"connections", command_connections, ONE_POOL, READS, 0, 0, "Show each connection and who holds it"},
+    {"abort", command_abort, ONE_POOL, CHANGES, WITH(CONNECTION) | WITH(USES), WITH(CONNECTION),
      "Cut a connection and free its place"},
-    {"events", command_events, ONE_POOL, 0, 0, "Show recent changes, failures and leaks"},
-    {"prometheus", command_prometheus, ALL_POOLS, 0, 0, "Give the metrics of every pool as Prometheus text"},
+    {"events", command_events, ONE_POOL, READS, 0, 0, "Show recent changes, failures and leaks"},
+    {"prometheus", command_prometheus, ALL_POOLS, READS, 0, 0, "Give the metrics of every pool as Prometheus text"},
     {0},
 };
 
@@ -153,7 +163,7 @@ static pool_status_t read_argument(invocation_t *invocation, argument_id_t id, c
     return fail(POOL_CONFIG, "%s must be a whole number, 0 or more", name);
 }
 
-/* ARGUMENT_COUNT if there is none. An option's alias will do. */
+/* Returns ARGUMENT_COUNT if there is none. An argument that is an option may be named by an alias. */
 static argument_id_t find_argument(const char *name)
 {
     option_id_t option = option_lookup(name);
@@ -191,7 +201,7 @@ static pool_status_t read_arguments(const json_t *request, const command_t *comm
     return POOL_OK;
 }
 
-/* A name that is not UTF-8 also answers to the form in which replies show it. */
+/* Replies spell out bytes that are not UTF-8, so a pool is also found by that spelling of its name. */
 static pool_status_t find_pool(const pool_list_t *all, const char *name, pool_t ***found)
 {
     for (size_t i = 0; i < all->count; i++) {
@@ -262,16 +272,41 @@ static pool_status_t run_on_pools(const json_t *request, const command_t *comman
     return status;
 }
 
+static pool_status_t check_permission(invocation_t *invocation, const command_t *command, effect_t effect)
+{
+    if (effect == READS || !invocation->caller->read_only)
+        return POOL_OK;
+    invocation->code = "forbidden";
+    return fail(POOL_READ_ONLY, "this socket is read-only, and %s would make a change", command->name);
+}
+
+/* Decides whether the command may run with the arguments that have been read. */
+static pool_status_t admit(invocation_t *invocation, const command_t *command)
+{
+    effect_t effect = command->effect;
+    for (argument_id_t id = 0; id < ARGUMENT_COUNT; id++)
+        if (invocation->numbers[id] != CONTROL_UNSET && arguments[id].effect > effect)
+            effect = arguments[id].effect;
+    pool_status_t status = check_permission(invocation, command, effect);
+    return status == POOL_OK && effect == WAITS ? caller_begin_wait(invocation->caller) : status;
+}
+
 pool_status_t command_run(const json_t *request, invocation_t *invocation)
 {
     const command_t *command = NULL;
     pool_status_t status = find_command(request, invocation, &command);
     if (!command)
         return status;
+    status = check_permission(invocation, command, command->effect);
+    if (status != POOL_OK)
+        return status;
     invocation->changes = pool_config_new();
     status = invocation->changes ? read_arguments(request, command, invocation) : fail_no_memory();
     if (status == POOL_OK)
+        status = admit(invocation, command);
+    if (status == POOL_OK)
         status = run_on_pools(request, command, invocation);
+    caller_end_wait(invocation->caller);
     pool_config_free(invocation->changes);
     return status;
 }

@@ -2,7 +2,7 @@
 #ifndef LIBPOOL_HANDLERS_H
 #define LIBPOOL_HANDLERS_H
 
-#include "control/control.h"
+#include "caller.h"
 #include "json_write.h"
 
 typedef enum {
@@ -17,6 +17,7 @@ typedef enum {
 } argument_id_t;
 
 typedef struct {
+    caller_t *caller;
     pool_list_t chosen; /* the pool that was named, else all */
     pool_t *pool;       /* for a command on one pool */
 

@@ -1,6 +1,7 @@
 /* The admin socket's listener: its life, its clients, and fork(). */
 #include "base/thread.h"
 #include "client.h"
+#include "group.h"
 #include "socket_file.h"
 
 #include <errno.h>
@@ -11,17 +12,22 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-enum { CLIENTS_MAX = 64, SHORTAGE_PAUSE_MS = 100 };
+/* Clients that wait in a command do not count towards CLIENTS_MAX. If they did, drains could take every place and
+ * lock out the resume that ends them. */
+enum { CLIENTS_MAX = 64, PLACES = CLIENTS_MAX + WAITING_MAX, SHORTAGE_PAUSE_MS = 100 };
 
 struct libpool_admin {
     pool_admin_t *next;
     socket_file_t file;
     int listen_fd, wake_fd;
     pthread_t listener;
+    bool read_only;
+    bool inherited; /* this process is a forked child, where the handle has no threads and no descriptors */
+    /* Sequentially consistent: nothing here is hot. */
     atomic_bool stopping;
-    bool inherited; /* by this process, in which it has no threads and no descriptors */
-    /* The listener's alone to change. The last place is for a newcomer while room is made. */
-    client_t *clients[CLIENTS_MAX + 1];
+    atomic_int waiting_count;
+    /* Only the listener thread changes these. */
+    client_t *clients[PLACES];
     size_t client_count;
 };
 
@@ -50,7 +56,8 @@ static void close_descriptors(const pool_admin_t *admin)
         close(admin->wake_fd);
 }
 
-/* Open in a child, they would keep a dead parent's socket looking live, and its clients waiting. */
+/* A child closes the descriptors. Otherwise the socket would look alive after the parent's death, and its clients
+ * would go on waiting. */
 static void disown_in_child(void)
 {
     for (; servers; servers = servers->next) {
@@ -71,7 +78,7 @@ static void free_client(client_t *client)
     free(client);
 }
 
-/* The last client takes its place. */
+/* The last client in the array moves to `index`. */
 static void remove_client(pool_admin_t *admin, size_t index)
 {
     client_t *client = admin->clients[index];
@@ -92,48 +99,54 @@ static void reap_clients(pool_admin_t *admin)
     }
 }
 
-/* Returns its index, or CLIENTS_MAX if all are in a command. */
-static size_t drop_longest_idle(pool_admin_t *admin)
+static bool has_room(const pool_admin_t *admin)
 {
-    for (;;) {
-        size_t longest = CLIENTS_MAX;
-        for (size_t i = 0; i < CLIENTS_MAX; i++) {
-            const client_t *client = admin->clients[i];
-            client_state_t state = client->state;
-            if (state == CLIENT_DONE)
-                return i;
-            if (state == CLIENT_IDLE &&
-                (longest == CLIENTS_MAX || client->idle_since < admin->clients[longest]->idle_since))
-                longest = i;
+    size_t counted = 0;
+    for (size_t i = 0; i < admin->client_count; i++)
+        counted += !admin->clients[i]->caller.waiting;
+    return counted < CLIENTS_MAX && admin->client_count < PLACES;
+}
+
+/* The index of the client that has been idle longest, or PLACES if none should be dropped now. */
+static size_t choose_client_to_drop(const pool_admin_t *admin)
+{
+    size_t longest = PLACES;
+    for (size_t i = 0; i < admin->client_count; i++) {
+        const client_t *client = admin->clients[i];
+        /* One that has left is about to free its place, and the requests that it sent must still be run. */
+        if (!client->caller.waiting && client_has_left(client))
+            return PLACES;
+        if (client->state == CLIENT_IDLE &&
+            (longest == PLACES || client->idle_since < admin->clients[longest]->idle_since))
+            longest = i;
+    }
+    return longest;
+}
+
+/* Returns whether there is room for one more client. */
+static bool make_room(pool_admin_t *admin)
+{
+    while (!has_room(admin)) {
+        size_t index = choose_client_to_drop(admin);
+        if (index == PLACES)
+            return false;
+        if (client_drop_if_idle(admin->clients[index])) {
+            client_join(admin->clients[index]);
+            remove_client(admin, index);
         }
-        if (longest == CLIENTS_MAX || client_drop_if_idle(admin->clients[longest]))
-            return longest;
     }
+    return true;
 }
 
-static void welcome_newest(pool_admin_t *admin)
-{
-    size_t index = admin->client_count - 1;
-    if (index == CLIENTS_MAX && (index = drop_longest_idle(admin)) < CLIENTS_MAX) {
-        client_join(admin->clients[index]);
-        remove_client(admin, index);
-    }
-    pool_status_t status = index < CLIENTS_MAX
-                               ? client_start(admin->clients[index])
-                               : fail(POOL_OVERLOADED, "%d other clients are each in a command", CLIENTS_MAX);
-    if (status != POOL_OK) {
-        client_turn_away(admin->clients[index]->fd, status);
-        remove_client(admin, index);
-    }
-}
-
-/* Returns false if descriptors or memory are short; the peer then stays in the socket's backlog. */
+/* Returns false if places, descriptors or memory are short. The peer then stays in the socket's backlog. */
 static bool accept_client(pool_admin_t *admin)
 {
-    client_t *client = calloc(1, sizeof *client);
+    client_t *client = make_room(admin) ? calloc(1, sizeof *client) : NULL;
     if (!client)
         return false;
     client->done_fd = admin->wake_fd;
+    client->caller.read_only = admin->read_only;
+    client->caller.waiting_count = &admin->waiting_count;
     lock_descriptors();
     int fd = client->fd = accept4(admin->listen_fd, NULL, NULL, SOCK_CLOEXEC);
     int number = errno;
@@ -144,7 +157,11 @@ static bool accept_client(pool_admin_t *admin)
         free(client);
         return number == EAGAIN || number == ECONNABORTED;
     }
-    welcome_newest(admin);
+    pool_status_t status = client_start(client);
+    if (status != POOL_OK) {
+        client_turn_away(fd, status);
+        remove_client(admin, admin->client_count - 1);
+    }
     return true;
 }
 
@@ -202,19 +219,17 @@ static void destroy(pool_admin_t *admin)
     free(admin);
 }
 
-pool_status_t pool_admin_start(const char *socket_path, pool_admin_t **admin)
+/* A socket with a `group` is read-only. */
+static pool_status_t start(const char *socket_path, gid_t group, pool_admin_t **admin)
 {
-    if (!admin)
-        return fail(POOL_MISUSE, "pool_admin_start: the place for the handle is NULL");
-    *admin = NULL;
     pool_admin_t *server = calloc(1, sizeof *server);
     if (!server)
         return fail_no_memory();
+    server->read_only = group != NO_GROUP;
     pool_status_t status = open_descriptors(server);
     if (status == POOL_OK)
-        status = socket_file_create(&server->file, server->listen_fd, socket_path);
+        status = socket_file_create(&server->file, server->listen_fd, socket_path, group);
     if (status == POOL_OK) {
-        /* poolctl --pid knows a process with an admin socket by this thread's name. */
         int number = thread_start(&server->listener, "pool-admin", listen_for_clients, server);
         if (number)
             status = fail_system(number, "cannot start the admin socket's thread");
@@ -224,6 +239,26 @@ pool_status_t pool_admin_start(const char *socket_path, pool_admin_t **admin)
     else
         destroy(server);
     return status;
+}
+
+pool_status_t pool_admin_start(const char *socket_path, pool_admin_t **admin)
+{
+    if (!admin)
+        return fail(POOL_MISUSE, "pool_admin_start: the place for the handle is NULL");
+    *admin = NULL;
+    return start(socket_path, NO_GROUP, admin);
+}
+
+pool_status_t pool_admin_start_read_only(const char *socket_path, const char *group, pool_admin_t **admin)
+{
+    if (!admin)
+        return fail(POOL_MISUSE, "pool_admin_start_read_only: the place for the handle is NULL");
+    *admin = NULL;
+    if (!socket_path)
+        return fail(POOL_MISUSE, "pool_admin_start_read_only needs a path: the default folder is closed to a group");
+    gid_t id = getegid();
+    pool_status_t status = group ? group_find(group, &id) : POOL_OK;
+    return status == POOL_OK ? start(socket_path, id, admin) : status;
 }
 
 const char *pool_admin_path(const pool_admin_t *admin)

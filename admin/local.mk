@@ -1,9 +1,11 @@
 libpool_la_SOURCES += \
 	admin/absolute_path.c admin/absolute_path.h \
+	admin/caller.c admin/caller.h \
 	admin/client.c admin/client.h \
 	admin/command_table.c admin/command_table.h \
 	admin/config_file.c admin/config_file.h \
 	admin/framing.c admin/framing.h \
+	admin/group.c admin/group.h \
 	admin/handlers.h \
 	admin/inspect.c \
 	admin/json.c admin/json.h \

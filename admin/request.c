@@ -52,14 +52,14 @@ char *reply_to_bad_frame(frame_t frame)
     }
 }
 
-static char *answer(const json_t *request, actor_t *actor)
+static char *answer(const json_t *request, caller_t *caller)
 {
     const json_t *id = request_member(request, "id");
     bool incomplete = false;
     json_out_t reply = begin_reply(true, id, &incomplete);
-    invocation_t invocation = {.result = put_object(reply, "result")};
+    invocation_t invocation = {.caller = caller, .result = put_object(reply, "result")};
 
-    control_act_as(actor);
+    control_act_as(&caller->actor);
     pool_status_t status = incomplete ? fail_no_memory() : command_run(request, &invocation);
     control_act_as(NULL);
 
@@ -73,7 +73,7 @@ static char *answer(const json_t *request, actor_t *actor)
                 : refusal(id, pool_status_name(POOL_NOMEM), "the command ran, but there is no memory for its result");
 }
 
-char *reply_to_request(const char *text, size_t size, actor_t *actor)
+char *reply_to_request(const char *text, size_t size, caller_t *caller)
 {
     json_t *request;
     pool_status_t status = json_read(text, size, &request);
@@ -81,17 +81,17 @@ char *reply_to_request(const char *text, size_t size, actor_t *actor)
         return reply_to_bad_frame(FRAME_TOO_DEEP);
     if (status != POOL_OK)
         return status == POOL_CONFIG ? refusal(NULL, "bad_request", pool_errmsg()) : reply_with_failure(status);
-    char *line = request->type == JSON_OBJECT ? answer(request, actor) : reply_to_bad_frame(FRAME_GARBAGE);
+    char *line = request->type == JSON_OBJECT ? answer(request, caller) : reply_to_bad_frame(FRAME_GARBAGE);
     json_free(request);
     return line;
 }
 
 char *pool_admin_execute(const char *request)
 {
-    /* A refusal is in the reply, so the caller's last failure is not this call's to change. */
+    /* A refusal is reported in the reply, so the thread's last failure is put back afterwards. */
     pool_error_t before;
     error_last(&before);
-    actor_t self = {.pid = getpid(), .uid = geteuid()};
+    caller_t self = {.actor = {.pid = getpid(), .uid = geteuid()}};
     size_t size = request ? strnlen(request, REQUEST_MAX_BYTES + 1) : 0;
     char *line = size == 0                  ? reply_to_bad_frame(FRAME_GARBAGE)
                  : size > REQUEST_MAX_BYTES ? reply_to_bad_frame(FRAME_TOO_LONG)

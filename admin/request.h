@@ -2,13 +2,13 @@
 #ifndef LIBPOOL_REQUEST_H
 #define LIBPOOL_REQUEST_H
 
-#include "control/control.h"
+#include "caller.h"
 #include "framing.h"
 
 /* Each gives one line without its end. free() it; NULL if out of memory. */
 
 /* `text` has a NUL after its `size` bytes. */
-char *reply_to_request(const char *text, size_t size, actor_t *actor);
+char *reply_to_request(const char *text, size_t size, caller_t *caller);
 char *reply_to_bad_frame(frame_t frame);
 /* With the thread's last failure. */
 char *reply_with_failure(pool_status_t status);

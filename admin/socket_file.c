@@ -53,7 +53,7 @@ static pool_status_t set_default_path(socket_file_t *file)
     char *folder = socket_dir_default(), *path;
     if (!folder)
         return fail_no_memory();
-    /* A long program name gives way, so that the path fits. */
+    /* A long program name is shortened so that the path fits. */
     int room = PATH_MAX_BYTES - snprintf(NULL, 0, "%s/.%d.sock", folder, (int)getpid());
     pool_status_t status;
     if (asprintf(&path, "%s/%.*s.%d.sock", folder, room > 0 ? room : 1, program_invocation_short_name, (int)getpid()) <
@@ -84,7 +84,7 @@ static void unlock_folder(int folder)
 {
     if (folder < 0)
         return;
-    flock(folder, LOCK_UN); /* a child forked meanwhile would keep it past close() */
+    flock(folder, LOCK_UN); /* close() alone would leave it locked by a child forked meanwhile */
     close(folder);
 }
 
@@ -110,7 +110,29 @@ static pool_status_t remove_if_stale(const struct sockaddr_un *address)
     return POOL_OK;
 }
 
-static pool_status_t listen_at(socket_file_t *file, int fd)
+/* The umask has narrowed the mode, so it must be set again. That is done through a descriptor: by name, it could
+ * reach another file, if someone who may write to the folder had put a link there. */
+static pool_status_t share_with_group(const socket_file_t *file, gid_t group)
+{
+    const char *path = file->address.sun_path;
+    int handle = open(path, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+    if (handle < 0)
+        return fail_system(errno, "cannot open the admin socket %s", path);
+    char by_handle[40];
+    snprintf(by_handle, sizeof by_handle, "/proc/self/fd/%d", handle);
+    struct stat there;
+    pool_status_t status = POOL_OK;
+    if (fstat(handle, &there) != 0 || !S_ISSOCK(there.st_mode) || there.st_uid != geteuid() || there.st_nlink != 1)
+        status = fail(POOL_SYSTEM, "the admin socket %s was replaced by another file", path);
+    else if (fchownat(handle, "", (uid_t)-1, group, AT_EMPTY_PATH) != 0)
+        status = fail_system(errno, "cannot give %s to group %u, of which the program must be a member", path, group);
+    else if (chmod(by_handle, 0660) != 0)
+        status = fail_system(errno, "cannot set the mode of %s through /proc", path);
+    close(handle);
+    return status;
+}
+
+static pool_status_t listen_at(socket_file_t *file, int fd, gid_t group)
 {
     const char *path = file->address.sun_path;
     struct stat made;
@@ -121,10 +143,13 @@ static pool_status_t listen_at(socket_file_t *file, int fd)
     file->bound = true;
     file->device = made.st_dev;
     file->inode = made.st_ino;
+    pool_status_t status = group == NO_GROUP ? POOL_OK : share_with_group(file, group);
+    if (status != POOL_OK)
+        return status;
     return listen(fd, SOMAXCONN) == 0 ? POOL_OK : fail_system(errno, "cannot listen on %s", path);
 }
 
-pool_status_t socket_file_create(socket_file_t *file, int fd, const char *path)
+pool_status_t socket_file_create(socket_file_t *file, int fd, const char *path, gid_t group)
 {
     file->address.sun_family = AF_UNIX;
     pool_status_t status = path ? set_path(file, path) : set_default_path(file);
@@ -133,7 +158,7 @@ pool_status_t socket_file_create(socket_file_t *file, int fd, const char *path)
     int folder = lock_folder(file->address);
     status = remove_if_stale(&file->address);
     if (status == POOL_OK)
-        status = listen_at(file, fd);
+        status = listen_at(file, fd, group);
     unlock_folder(folder);
     return status;
 }

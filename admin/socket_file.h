@@ -2,7 +2,7 @@
 #ifndef LIBPOOL_SOCKET_FILE_H
 #define LIBPOOL_SOCKET_FILE_H
 
-#include "pool.h"
+#include "group.h"
 
 #include <sys/types.h>
 #include <sys/un.h>
@@ -14,8 +14,9 @@ typedef struct {
     ino_t inode;
 } socket_file_t;
 
-/* Has `fd` listen at `path`, or at the default one if that is NULL. `file` starts as all zeros. */
-pool_status_t socket_file_create(socket_file_t *file, int fd, const char *path);
+/* Makes `fd` listen at `path`, or at the default one if that is NULL. Members of `group` may connect too, unless it
+ * is NO_GROUP. `file` starts as all zeros. */
+pool_status_t socket_file_create(socket_file_t *file, int fd, const char *path, gid_t group);
 /* Removes it, unless it was never made or something else has its name by now. Call it before closing `fd`. */
 void socket_file_remove(const socket_file_t *file);
 

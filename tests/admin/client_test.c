@@ -2,6 +2,7 @@
 #include "helpers.h"
 
 #include <poll.h>
+#include <sys/ioctl.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -12,6 +13,12 @@ ADMIN_SUITE(client);
 static bool is_dropped(int fd)
 {
     return poll(&(struct pollfd){.fd = fd, .events = POLLRDHUP}, 1, 0) == 1;
+}
+
+static bool is_all_read(int fd)
+{
+    int unread;
+    return ioctl(fd, TIOCOUTQ, &unread) == 0 && unread == 0;
 }
 
 static void assert_tool_works(const char *tool)
@@ -42,7 +49,7 @@ Test(client, a_request_may_come_byte_by_byte_and_needs_no_line_end)
     int fd = dial(start_admin());
     for (const char *at = json("{'command':'list','id':'}'}"); *at; at++) {
         say(fd, format("%c", *at));
-        pause_ms(1);
+        wait_until(is_all_read(fd));
     }
     assert_contains(hear(fd), json("'ok':true,'id':'}'"));
 }
@@ -133,33 +140,87 @@ Test(client, past_64_the_longest_idle_is_dropped_and_never_one_in_a_command)
         assert_answers(regular);
     }
     for (int i = 0; i < 100; i++)
-        cr_assert_eq(is_dropped(idle[i]), i < 100 + 2 - 64, "client %d", i);
+        cr_assert_eq(is_dropped(idle[i]), i < 100 + 1 - 64, "client %d", i);
     assert_ok(pool_release(lent));
     result_in(hear(draining));
 }
 
-static int suspensions(void)
+static int count_events(const char *kind)
 {
     int count = 0;
     const cJSON *event;
     cJSON_ArrayForEach (event, member(ask(json("{'command':'events'}")), "events"))
-        count += strcmp(text_of(event, "kind"), "suspend") == 0 ? (int)number_of(event, "count") : 0;
+        count += strcmp(text_of(event, "kind"), kind) == 0 ? (int)number_of(event, "count") : 0;
     return count;
 }
 
-Test(client, a_newcomer_is_told_when_all_64_are_in_a_command)
+/* Each has a duration of its own, so that each is an event. */
+static int start_drain(const char *path, int number)
+{
+    int fd = dial(path);
+    say(fd, json("{'command':'suspend','drain':'100s','for':'%dh'}", number + 1));
+    return fd;
+}
+
+Test(client, with_64_drains_waiting_another_is_refused_and_resume_gets_through)
 {
     pool_conn_t lent = borrow(shop("shop"));
     const char *path = start_admin();
     int draining[64];
     for (int i = 0; i < 64; i++)
-        say(draining[i] = dial(path), json("{'command':'suspend','drain':'100s','for':'%dh'}", i + 1));
-    wait_until(suspensions() == 64);
-    assert_error(hear(dial(path)), "overloaded", "64");
-    assert_ok(pool_release(lent));
+        draining[i] = start_drain(path, i);
+    wait_until(count_events("suspend") == 64);
+    int newcomer = start_drain(path, 64);
+    assert_error(hear(newcomer), "overloaded", "resume");
+    cr_assert_eq(count_events("suspend"), 64);
+    say(newcomer, json("{'command':'resume'}"));
+    result_in(hear(newcomer));
     for (int i = 0; i < 64; i++)
-        result_in(hear(draining[i]));
-    assert_serves(path);
+        assert_error(hear(draining[i]), "cancelled", "resumed");
+    assert_ok(pool_release(lent));
+    result_in(hear(start_drain(path, 0)));
+}
+
+Test(client, drains_whose_clients_have_gone_do_not_lock_out_poolctl_resume)
+{
+    pool_conn_t lent = borrow(shop("shop"));
+    const char *path = start_admin();
+    size_t descriptors = entries_in("/proc/self/fd");
+    for (int i = 0; i < 64; i++)
+        close(start_drain(path, i));
+    wait_until(count_events("suspend") == 64);
+    for (int i = 64; i < 200; i++) {
+        int refused = start_drain(path, i);
+        assert_error(hear(refused), "overloaded", "64");
+        close(refused);
+    }
+    assert_contains(output_of("'" BUILD_DIR "/poolctl' --timeout 20s resume"), "state=running");
+    cr_assert_not(is_suspended());
+    wait_until(entries_in("/proc/self/fd") <= descriptors);
+    assert_ok(pool_release(lent));
+}
+
+static atomic_bool log_is_open;
+
+static void block_on_changes(void *arg, int priority, const char *pool, const char *message)
+{
+    (void)arg, (void)priority, (void)pool;
+    while (strstr(message, "soft eviction") && !log_is_open)
+        pause_ms(1);
+}
+
+Test(client, no_request_is_lost_when_more_than_64_clients_send_and_leave)
+{
+    shop("shop");
+    const char *path = start_admin();
+    pool_set_log(block_on_changes, NULL);
+    for (int i = 0; i < 100; i++) {
+        int fd = dial(path);
+        say(fd, json("{'command':'soft_evict'}{'command':'set','options':{'max_waiters':%d}}", i + 1));
+        close(fd);
+    }
+    log_is_open = true;
+    wait_until(count_events("set") == 100);
 }
 
 Test(client, the_stop_waits_for_no_client_and_undoes_a_drain)

@@ -13,6 +13,7 @@ tests_admin_suite_SOURCES = \
 	tests/admin/inspect_test.c \
 	tests/admin/json_test.c \
 	tests/admin/prometheus_test.c \
+	tests/admin/read_only_test.c \
 	tests/admin/request_test.c \
 	tests/admin/socket_file_test.c \
 	tests/admin/steering_test.c \

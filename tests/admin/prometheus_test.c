@@ -21,12 +21,20 @@ static void assert_promtool_accepts(const char *text)
     cr_assert_str_empty(output_of(format("promtool check metrics <%s", write_file("metrics.prom", text))));
 }
 
+/* How long both connections have been on loan, by the pool's own clock. */
+static double both_held_ms(void)
+{
+    const cJSON *connections = member(ask(json("{'command':'connections'}")), "connections");
+    double first = number_of(connections->child, "held_ms"), second = number_of(connections->child->next, "held_ms");
+    return first < second ? first : second;
+}
+
 Test(prometheus, samples_have_the_pools_values)
 {
     pool_t *pool = shop("shop");
     pool_conn_t first = borrow(pool), second = borrow(pool), third;
     assert_status(pool_acquire_within(pool, 1, &third), POOL_TIMEOUT);
-    pause_ms(40);
+    wait_until(both_held_ms() >= 40);
     assert_ok(pool_release(second));
     ask(json("{'command':'suspend'}"));
     ask(json("{'command':'resize','maximum_pool_size':7,'minimum_idle':3}"));
