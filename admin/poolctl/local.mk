@@ -1,7 +1,8 @@
 bin_PROGRAMS += poolctl
 poolctl_SOURCES = \
 	admin/poolctl/alloc.c admin/poolctl/alloc.h \
-	admin/poolctl/arguments.c admin/poolctl/arguments.h \
+	admin/poolctl/arguments.h \
+	admin/poolctl/command_line.c \
 	admin/poolctl/channel.c admin/poolctl/channel.h \
 	admin/poolctl/commands.c admin/poolctl/commands.h \
 	admin/poolctl/discover.c admin/poolctl/discover.h \
