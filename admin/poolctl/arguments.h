@@ -1,4 +1,4 @@
-/* The command line. */
+/* What the user asked for: a command and its arguments. */
 #ifndef POOLCTL_ARGUMENTS_H
 #define POOLCTL_ARGUMENTS_H
 
@@ -7,20 +7,30 @@
 /* The options that only some commands take. */
 enum { TAKES_POOL = 1, TAKES_FOR = 2, TAKES_DRAIN = 4, TAKES_USES = 8, TAKES_COUNT = 16 };
 
+typedef enum { EXIT_DONE = 0, EXIT_REFUSED = 1, EXIT_USAGE = 2, EXIT_NOBODY = 3 } exit_status_t;
+
+typedef struct arguments arguments_t;
+
 typedef struct {
-    const struct command *command;
+    const char *name, *usage, *summary;
+    exit_status_t (*run)(const arguments_t *arguments);
+    void (*show)(const exchanges_t *exchanges, const arguments_t *arguments);
+    unsigned takes;
+    bool one_pool; /* it makes no sense with --all */
+    size_t least_operands, most_operands;
+    /* Puts one operand into the request. Returns NULL, or what is wrong with it. */
+    const char *(*add_operand)(cJSON *request, size_t index, const char *operand);
+} command_t;
+
+struct arguments {
+    const command_t *command;
     where_t where;
     const char *pool; /* or NULL */
     bool all, json;
-    int64_t timeout_ms; /* 0 if not given */
-    int64_t count;      /* of top's frames; 0 is no limit */
-    cJSON *request;     /* all of it but the pool */
-} arguments_t;
-
-/* False if there is nothing to run: after --help, --version or a mistake. Delete the request either way. */
-bool arguments_parse(arguments_t *arguments, int argc, char **argv, exit_status_t *status);
-
-/* How long to wait for a reply that should come at once. */
-int64_t arguments_patience(const arguments_t *arguments);
+    int64_t timeout_ms;  /* 0 if not given */
+    int64_t patience_ms; /* for a reply that should come at once: the timeout, or a default */
+    int64_t count;       /* of top's frames; 0 is no limit */
+    cJSON *request;      /* complete except for the pool */
+};
 
 #endif

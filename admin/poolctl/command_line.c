@@ -1,8 +1,9 @@
-/* The command line. No message repeats a value from it, since any value may be a misplaced password. */
-#include "arguments.h"
+/* Parses the command line. No message repeats a value from it, since any value may be a misplaced password. */
+#include "command_line.h"
 
 #include "commands.h"
 #include "config/parse.h"
+#include "text.h"
 
 #include <getopt.h>
 #include <stdio.h>
@@ -151,8 +152,11 @@ static bool read_flags(arguments_t *arguments, const line_t *line)
     arguments->pool = given[POOL];
     arguments->all = given[ALL];
     arguments->json = given[JSON];
-    return read_number(line, TIMEOUT, 1, INT64_MAX, &arguments->timeout_ms) &&
-           read_number(line, COUNT, 1, INT64_MAX, &arguments->count) && forward_number(line, FOR, arguments->request) &&
+    if (!read_number(line, TIMEOUT, 1, INT64_MAX, &arguments->timeout_ms))
+        return false;
+    if (arguments->timeout_ms)
+        arguments->patience_ms = arguments->timeout_ms;
+    return read_number(line, COUNT, 1, INT64_MAX, &arguments->count) && forward_number(line, FOR, arguments->request) &&
            forward_number(line, DRAIN, arguments->request) && forward_number(line, USES, arguments->request);
 }
 
@@ -169,9 +173,9 @@ static bool read_command(arguments_t *arguments, const line_t *line)
     return arguments->request && read_flags(arguments, line);
 }
 
-bool arguments_parse(arguments_t *arguments, int argc, char **argv, exit_status_t *status)
+bool command_line_parse(arguments_t *arguments, int argc, char **argv, exit_status_t *status)
 {
-    *arguments = (arguments_t){0};
+    *arguments = (arguments_t){.patience_ms = DEFAULT_PATIENCE_MS};
     line_t line = {.words = allocate((size_t)argc * sizeof(char *))};
     bool runnable = false, understood = split(&line, argc, argv);
     if (understood && (line.given[HELP] || (line.word_count && names_match(line.words[0], "help"))))
@@ -182,14 +186,9 @@ bool arguments_parse(arguments_t *arguments, int argc, char **argv, exit_status_
         understood = runnable = read_command(arguments, &line);
     *status = understood ? EXIT_DONE : EXIT_USAGE;
 
-    /* So that ps shows no password while a switchover waits. */
+    /* The operands are overwritten so that ps shows no password while a switchover waits. */
     for (size_t i = 1; i < line.word_count; i++)
         memset(line.words[i], 'x', strlen(line.words[i]));
     free(line.words);
     return runnable;
-}
-
-int64_t arguments_patience(const arguments_t *arguments)
-{
-    return arguments->timeout_ms ? arguments->timeout_ms : DEFAULT_PATIENCE_MS;
 }

@@ -4,6 +4,7 @@
 #include "config/parse.h"
 #include "run.h"
 #include "show.h"
+#include "text.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -4,17 +4,6 @@
 
 #include "arguments.h"
 
-typedef struct command {
-    const char *name, *usage, *summary;
-    exit_status_t (*run)(const arguments_t *arguments);
-    void (*show)(const exchanges_t *exchanges, const arguments_t *arguments);
-    unsigned takes;
-    bool one_pool; /* it makes no sense with --all */
-    size_t least_operands, most_operands;
-    /* Puts one operand into the request. Returns NULL, or what is wrong with it. */
-    const char *(*add_operand)(cJSON *request, size_t index, const char *operand);
-} command_t;
-
 extern const command_t commands[]; /* ends with a NULL name */
 
 /* Both explain a mistake, and return NULL. */

@@ -71,7 +71,7 @@ static int search_folder(fleet_t *fleet, const char *folder, pid_t pid)
     return 0;
 }
 
-/* Anyone can make /tmp/libpool-UID first, and would then be sent the passwords. */
+/* Another user could make /tmp/libpool-UID first, and put a socket there to collect passwords. */
 static bool is_planted(const char *folder)
 {
     char *in_tmp = text_of("/tmp/libpool-%u", geteuid());

@@ -69,7 +69,7 @@ static void start(exchange_t *exchange)
         return;
     }
     process->peer = exchange->channel.peer;
-    /* Before sending, or a change would be carried out whenever the process is continued. */
+    /* A stopped process is sent nothing, because it would carry out the change whenever it is continued. */
     finish_if_stopped(exchange);
     if (is_over(exchange))
         return;

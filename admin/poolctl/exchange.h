@@ -4,6 +4,7 @@
 
 #include "alloc.h"
 #include "channel.h"
+#include "member.h"
 
 #include <stdint.h>
 
@@ -12,7 +13,7 @@ typedef struct {
     char *socket;  /* the path to show */
     char *address; /* the path to connect to */
     int handle;    /* a descriptor that `address` goes through, or -1 */
-    pid_t peer;    /* the listener, once known; no other is then spoken to */
+    pid_t peer;    /* the listening process, once known; if another takes over the socket, it is sent nothing */
     pid_t pid;     /* the number to show */
     char *program; /* NULL until it has answered */
     size_t exchanges_open;

@@ -2,12 +2,13 @@ bin_PROGRAMS += poolctl
 poolctl_SOURCES = \
 	admin/poolctl/alloc.c admin/poolctl/alloc.h \
 	admin/poolctl/arguments.h \
-	admin/poolctl/command_line.c \
 	admin/poolctl/channel.c admin/poolctl/channel.h \
+	admin/poolctl/command_line.c admin/poolctl/command_line.h \
 	admin/poolctl/commands.c admin/poolctl/commands.h \
 	admin/poolctl/discover.c admin/poolctl/discover.h \
 	admin/poolctl/exchange.c admin/poolctl/exchange.h \
 	admin/poolctl/main.c \
+	admin/poolctl/member.c admin/poolctl/member.h \
 	admin/poolctl/procfs.c admin/poolctl/procfs.h \
 	admin/poolctl/prometheus.c \
 	admin/poolctl/raw.c \

@@ -1,5 +1,6 @@
 /* poolctl: inspects and steers the pools of running programs through their admin sockets. */
-#include "commands.h"
+#include "command_line.h"
+#include "text.h"
 
 #include <errno.h>
 #include <locale.h>
@@ -23,14 +24,14 @@ int main(int argc, char **argv)
     /* Replies are UTF-8 whatever the user's locale is. */
     setlocale(LC_CTYPE, "C.UTF-8");
     cJSON_InitHooks(&(cJSON_Hooks){allocate, free});
-    /* On a terminal too, so that top draws a frame in one write. */
+    /* Output is fully buffered even on a terminal, so that top draws a frame in one write. */
     static char buffer[1 << 16];
     setvbuf(stdout, buffer, _IOFBF, sizeof buffer);
     allow_many_sockets();
 
     arguments_t arguments;
     exit_status_t status;
-    if (arguments_parse(&arguments, argc, argv, &status))
+    if (command_line_parse(&arguments, argc, argv, &status))
         status = arguments.command->run(&arguments);
     cJSON_Delete(arguments.request);
 

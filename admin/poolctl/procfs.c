@@ -6,7 +6,7 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <linux/openat2.h>
+#include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -91,13 +91,19 @@ static const char *listener_path(char *line, const inodes_t *inodes)
     return NULL;
 }
 
-/* As the process would open it: an absolute link, such as /var/run, must not lead out of its container. */
+/* The kernel's struct open_how and RESOLVE_IN_ROOT. A system with musl may have no <linux/openat2.h>. */
+typedef struct {
+    uint64_t flags, mode, resolve;
+} open_how_t;
+enum { STAY_IN_ROOT = 0x10 };
+
+/* Opens a path as the process would: an absolute link, such as /var/run, must not lead out of its container. */
 static int open_inside(pid_t pid, const char *path)
 {
     int root = open(path_of(pid, "root").text, O_PATH | O_CLOEXEC);
     if (root < 0)
         return -1;
-    struct open_how how = {.flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT};
+    open_how_t how = {.flags = O_PATH | O_CLOEXEC, .resolve = STAY_IN_ROOT};
     int handle = (int)syscall(SYS_openat2, root, path, &how, sizeof how);
     int error = errno;
     close(root);

@@ -1,5 +1,6 @@
 /* The raw command: standard input goes to the sockets as it is, and replies are printed as they come. */
 #include "run.h"
+#include "text.h"
 
 #include <errno.h>
 #include <stdio.h>

@@ -1,8 +1,8 @@
 /* Carrying out commands: choosing the pools, asking them, and deciding the exit status. */
 #include "run.h"
 
-#include "commands.h"
 #include "show.h"
+#include "text.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -63,7 +63,7 @@ static void report_unknown_pool(const fleet_t *fleet, const arguments_t *argumen
 
 exit_status_t find_fleet(fleet_t *fleet, const arguments_t *arguments)
 {
-    fleet_discover(fleet, &arguments->where, arguments_patience(arguments));
+    fleet_discover(fleet, &arguments->where, arguments->patience_ms);
     for (size_t i = 0; i < fleet->problem_count; i++)
         complain("%s", fleet->problems[i]);
     if (!fleet->answered && !fleet->problem_count)
@@ -121,12 +121,12 @@ static exit_status_t no_pools(void)
     return EXIT_NOBODY;
 }
 
-/* A process that has gone or fallen silent does not fail a look at the others. */
+/* A command that reads succeeds even if some processes have gone or do not answer. */
 static exit_status_t read_all(exchanges_t *exchanges, const arguments_t *arguments)
 {
     if (!exchanges->count)
         return no_pools();
-    exchanges_run(exchanges, arguments_patience(arguments));
+    exchanges_run(exchanges, arguments->patience_ms);
     size_t succeeded = report(exchanges, arguments, false);
     FOR_EACH_EXCHANGE (exchange, exchanges)
         if (exchange->reply && !exchange_result(exchange))
@@ -169,7 +169,7 @@ static exit_status_t change_all(const fleet_t *fleet, exchanges_t *exchanges, co
         return no_pools();
     if (is_ambiguous(fleet, exchanges, arguments))
         return EXIT_USAGE;
-    /* The process has just answered, and it limits a drain and a connect itself. */
+    /* There is no default timeout: the process has just answered, and it limits drains and connects itself. */
     exchanges_run(exchanges, arguments->timeout_ms ? arguments->timeout_ms : INT64_MAX);
     size_t succeeded = report(exchanges, arguments, true);
     if (succeeded == exchanges->count && !fleet->problem_count)

@@ -3,13 +3,14 @@
 
 #include "alloc.h"
 
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <wchar.h>
 #include <wctype.h>
 
-/* These would reorder the rest of the line. */
+/* These characters change the direction of text, which would reorder the rest of the line. */
 static bool sets_direction(wchar_t character)
 {
     return (character >= 0x202a && character <= 0x202e) || (character >= 0x2066 && character <= 0x2069);
@@ -89,4 +90,17 @@ char *text_value(const cJSON *value)
     if (cJSON_IsNumber(value) && value->valuedouble >= 1e15)
         return text_of("%.0f", value->valuedouble);
     return checked(cJSON_PrintUnformatted(value));
+}
+
+void complain(const char *pattern, ...)
+{
+    va_list args;
+    va_start(args, pattern);
+    char *message = text_from(pattern, args);
+    va_end(args);
+    char *safe = text_escaped(message);
+    fflush(stdout);
+    fprintf(stderr, "poolctl: %s\n", safe);
+    free(safe);
+    free(message);
 }

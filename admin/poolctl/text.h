@@ -15,4 +15,7 @@ size_t text_fit(const char *text, size_t room); /* how many of its bytes fit */
 char *text_duration(double ms);       /* "12us", "3.4ms", "5m07s" */
 char *text_value(const cJSON *value); /* "-" for one that is missing or null */
 
+/* Prints one escaped line on standard error. */
+__attribute__((format(printf, 1, 2))) void complain(const char *pattern, ...);
+
 #endif
