@@ -30,3 +30,6 @@ tests_admin_cjson_host_CFLAGS = $(test_cflags)
 tests_admin_cjson_host_LDADD = libpool.la
 tests_admin_cjson_host_LDFLAGS = $(test_ldflags) -export-dynamic
 EXTRA_tests_admin_suite_DEPENDENCIES = tests/admin/cjson_host$(EXEEXT)
+
+# scripts/check-musl builds it.
+EXTRA_DIST += tests/musl/glibc_names.c
