@@ -25,11 +25,11 @@ static int send_line(int fd, char *reply, int flags)
     line[size++] = '\n';
     int number = 0;
     for (size_t done = 0; done < size && !number;) {
-        ssize_t sent = TEMP_FAILURE_RETRY(send(fd, line + done, size - done, flags | MSG_NOSIGNAL));
-        if (sent < 0)
-            number = errno;
-        else
+        ssize_t sent = send(fd, line + done, size - done, flags | MSG_NOSIGNAL);
+        if (sent >= 0)
             done += (size_t)sent;
+        else if (errno != EINTR)
+            number = errno;
     }
     free(reply);
     return number;
@@ -67,7 +67,9 @@ static void converse(client_t *client)
 {
     char bytes[4096];
     for (bool going = true; going;) {
-        ssize_t size = TEMP_FAILURE_RETRY(recv(client->fd, bytes, sizeof bytes, 0));
+        ssize_t size = recv(client->fd, bytes, sizeof bytes, 0);
+        if (size < 0 && errno == EINTR)
+            continue;
         if (size <= 0) {
             answer(client, framer_end(&client->framer));
             return;

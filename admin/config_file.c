@@ -24,15 +24,17 @@ static pool_status_t fail_to_read(int number)
 /* `text` has room for one byte more than the limit. */
 static pool_status_t read_whole(const char *path, char *text, size_t *size)
 {
-    /* Opening must not wait for a FIFO's writer; reading waits for one that is there. */
+    /* O_NONBLOCK keeps open() from waiting for a FIFO that has no writer. The reads should wait, so it is cleared. */
     int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK);
     if (fd < 0)
         return fail_to_read(errno);
     fcntl(fd, F_SETFL, 0);
-    ssize_t got = 0;
-    while (*size <= FILE_MAX_BYTES &&
-           (got = TEMP_FAILURE_RETRY(read(fd, text + *size, FILE_MAX_BYTES + 1 - *size))) > 0)
-        *size += (size_t)got;
+    ssize_t got;
+    do {
+        got = read(fd, text + *size, FILE_MAX_BYTES + 1 - *size);
+        if (got > 0)
+            *size += (size_t)got;
+    } while (got > 0 ? *size <= FILE_MAX_BYTES : got < 0 && errno == EINTR);
     int number = errno;
     close(fd);
     if (got < 0)
