@@ -19,7 +19,7 @@ typedef enum {
 
 static const struct {
     const char *name;
-    enum { TAKES_OPTIONS, TAKES_OPTION_VALUE, TAKES_DURATION, TAKES_COUNT } kind;
+    enum { TAKES_OPTIONS, TAKES_OPTION_VALUE, TAKES_DURATION, TAKES_COUNT, TAKES_FLAG } kind;
     effect_t effect; /* a command that is given this argument has at least this effect */
 } arguments[ARGUMENT_COUNT] = {
     [ARGUMENT_OPTIONS] = {"options", TAKES_OPTIONS, CHANGES},
@@ -29,6 +29,9 @@ static const struct {
     [ARGUMENT_DRAIN] = {"drain", TAKES_DURATION, WAITS},
     [ARGUMENT_CONNECTION] = {"connection", TAKES_COUNT, READS},
     [ARGUMENT_USES] = {"uses", TAKES_COUNT, READS},
+    [ARGUMENT_FORCE] = {"force", TAKES_FLAG, CHANGES},
+    [ARGUMENT_DRY_RUN] = {"dry_run", TAKES_FLAG, READS},
+    [ARGUMENT_CHECK] = {"check", TAKES_FLAG, WAITS},
 };
 
 #define WITH(argument) (1u << ARGUMENT_##argument)
@@ -49,15 +52,16 @@ static const command_t commands[] = {
     {"list", command_list, ALL_POOLS, READS, 0, 0, "Name the process and its pools"},
     {"metrics", command_metrics, ONE_POOL, READS, 0, 0, "Show counts and recent timings"},
     {"config", command_config, ONE_POOL, READS, 0, 0, "Show every option"},
-    {"set", command_set, ONE_POOL, CHANGES, WITH(OPTIONS), WITH(OPTIONS), "Change options, all or none"},
-    {"reload", command_reload, ONE_POOL, CHANGES, 0, 0, "Apply the configuration file again"},
+    {"set", command_set, ONE_POOL, CHANGES, WITH(OPTIONS) | WITH(DRY_RUN) | WITH(CHECK), WITH(OPTIONS),
+     "Change options, all or none"},
+    {"reload", command_reload, ONE_POOL, CHANGES, WITH(DRY_RUN) | WITH(CHECK), 0, "Apply the configuration file again"},
     {"resize", command_resize, ONE_POOL, CHANGES, WITH(MAXIMUM_POOL_SIZE) | WITH(MINIMUM_IDLE),
      WITH(MAXIMUM_POOL_SIZE) | WITH(MINIMUM_IDLE), "Change the number of connections"},
     {"suspend", command_suspend, ONE_POOL, CHANGES, WITH(FOR) | WITH(DRAIN), 0, "Stop lending and opening connections"},
     {"resume", command_resume, ONE_POOL, CHANGES, 0, 0, "Lend again"},
     {"soft_evict", command_soft_evict, ONE_POOL, CHANGES, 0, 0,
      "Close idle connections now, and lent ones on their return"},
-    {"switchover", command_switchover, ONE_POOL, WAITS, WITH(OPTIONS) | WITH(DRAIN), 0,
+    {"switchover", command_switchover, ONE_POOL, WAITS, WITH(OPTIONS) | WITH(DRAIN) | WITH(FORCE), 0,
      "Move to another database or login while borrowers wait"},
     {"connections", command_connections, ONE_POOL, READS, 0, 0, "Show each connection and who holds it"},
     {"abort", command_abort, ONE_POOL, CHANGES, WITH(CONNECTION) | WITH(USES), WITH(CONNECTION),
@@ -144,6 +148,7 @@ static pool_status_t read_argument(invocation_t *invocation, argument_id_t id, c
     const char *name = arguments[id].name;
     char digits[JSON_DIGITS_SIZE];
     const char *text = json_scalar(value, digits);
+    bool flag;
     switch (arguments[id].kind) {
     case TAKES_OPTIONS:
         if (value->type == JSON_OBJECT)
@@ -155,6 +160,11 @@ static pool_status_t read_argument(invocation_t *invocation, argument_id_t id, c
         if (text && parse_duration(text, &invocation->numbers[id]) && invocation->numbers[id] >= 0)
             return POOL_OK;
         return fail(POOL_CONFIG, "%s must be a duration from 0 to ten years: milliseconds, or such as \"1.5s\"", name);
+    case TAKES_FLAG:
+        if (!text || !parse_boolean(text, &flag))
+            return fail(POOL_CONFIG, "%s must be true or false", name);
+        invocation->numbers[id] = flag ? 1 : CONTROL_UNSET;
+        return POOL_OK;
     case TAKES_COUNT:
         break;
     }
@@ -285,7 +295,7 @@ static pool_status_t admit(invocation_t *invocation, const command_t *command)
 {
     effect_t effect = command->effect;
     for (argument_id_t id = 0; id < ARGUMENT_COUNT; id++)
-        if (invocation->numbers[id] != CONTROL_UNSET && arguments[id].effect > effect)
+        if (is_given(invocation, id) && arguments[id].effect > effect)
             effect = arguments[id].effect;
     pool_status_t status = check_permission(invocation, command, effect);
     return status == POOL_OK && effect == WAITS ? caller_begin_wait(invocation->caller) : status;

@@ -4,8 +4,8 @@
 
 #include "handlers.h"
 
-/* Checks all of `request`, an object from json_read(), then runs it. Of `invocation`, only `caller` and `result` are
- * set before. */
+/* Checks all of `request`, an object from json_read(), then runs it. Of `invocation`, only `caller`, `reply` and
+ * `result` are set before. */
 pool_status_t command_run(const json_t *request, invocation_t *invocation);
 
 /* The first member that `name` matches, or NULL. */

@@ -13,6 +13,9 @@ typedef enum {
     ARGUMENT_DRAIN,
     ARGUMENT_CONNECTION,
     ARGUMENT_USES,
+    ARGUMENT_FORCE,
+    ARGUMENT_DRY_RUN,
+    ARGUMENT_CHECK,
     ARGUMENT_COUNT
 } argument_id_t;
 
@@ -22,10 +25,10 @@ typedef struct {
     pool_t *pool;       /* for a command on one pool */
 
     pool_config_t *changes;          /* the arguments that are options */
-    int64_t numbers[ARGUMENT_COUNT]; /* the others, or CONTROL_UNSET; durations in milliseconds */
+    int64_t numbers[ARGUMENT_COUNT]; /* the others, or CONTROL_UNSET; durations in milliseconds, and 1 for true */
 
-    json_out_t result;
-    const char *code; /* of a failure; if NULL, bad_argument for POOL_CONFIG, else the status's name */
+    json_out_t reply, result; /* the result is a member of the reply */
+    const char *code;         /* of a failure; if NULL, bad_argument for POOL_CONFIG, else the status's name */
 } invocation_t;
 
 /* Fills the result, or fails with the thread's last error set. */
@@ -38,6 +41,12 @@ command_fn command_set, command_reload, command_resize, command_suspend, command
     command_switchover, command_abort;
 /* prometheus.c */
 command_fn command_prometheus;
+
+/* A flag that is false counts as left out. */
+static inline bool is_given(const invocation_t *invocation, argument_id_t id)
+{
+    return invocation->numbers[id] != CONTROL_UNSET;
+}
 
 static inline void put_state(json_out_t object, bool suspended)
 {

@@ -60,7 +60,12 @@ pool_status_t command_metrics(invocation_t *invocation)
 
 pool_status_t command_config(invocation_t *invocation)
 {
-    return put_options(invocation->result, invocation->pool, NULL);
+    pool_config_t *config;
+    pool_status_t status = control_config(invocation->pool, &config);
+    if (status == POOL_OK)
+        put_options(invocation->result, config, NULL);
+    pool_config_free(config);
+    return status;
 }
 
 /* Null if the thread has ended. */

@@ -1,7 +1,7 @@
 /* Options as the members of a JSON object, in both directions. */
 #include "json_options.h"
 
-#include "control/control.h"
+#include "base/error.h"
 #include "json_read.h"
 #include "sql_redact.h"
 
@@ -77,15 +77,9 @@ static void put_option(json_out_t object, option_id_t id, const option_value_t *
     }
 }
 
-pool_status_t put_options(json_out_t object, pool_t *pool, const pool_config_t *wanted)
+void put_options(json_out_t object, const pool_config_t *values, const pool_config_t *wanted)
 {
-    pool_config_t *config;
-    pool_status_t status = control_config(pool, &config);
-    if (status != POOL_OK)
-        return status;
     for (option_id_t id = 0; id < OPTION_COUNT; id++)
         if (!wanted || wanted->values[id].state != VALUE_UNSET)
-            put_option(object, id, &config->values[id]);
-    pool_config_free(config);
-    return POOL_OK;
+            put_option(object, id, &values->values[id]);
 }

@@ -9,9 +9,9 @@
 pool_status_t option_from_json(pool_config_t *config, option_id_t id, const json_t *value);
 pool_status_t options_from_json(pool_config_t *config, const json_t *object);
 
-/* Puts the pool's present value of each option that `wanted` has, or of all if it is NULL. */
-pool_status_t put_options(json_out_t object, pool_t *pool, const pool_config_t *wanted);
-/* Puts `sql` as far as it can hold no password. NULL gives null. */
+/* Puts each option that `wanted` has, or all if it is NULL. `values` comes from control_config() or the like. */
+void put_options(json_out_t object, const pool_config_t *values, const pool_config_t *wanted);
+/* Puts `sql`, cut off where a password could start. NULL gives null. */
 void put_sql(json_out_t object, const char *key, const char *sql);
 
 #endif

@@ -57,7 +57,7 @@ static char *answer(const json_t *request, caller_t *caller)
     const json_t *id = request_member(request, "id");
     bool incomplete = false;
     json_out_t reply = begin_reply(true, id, &incomplete);
-    invocation_t invocation = {.caller = caller, .result = put_object(reply, "result")};
+    invocation_t invocation = {.caller = caller, .reply = reply, .result = put_object(reply, "result")};
 
     control_act_as(&caller->actor);
     pool_status_t status = incomplete ? fail_no_memory() : command_run(request, &invocation);

@@ -6,26 +6,48 @@
 
 #include <sys/stat.h>
 
-/* The change is made, so failing to describe it must not pass for a refusal. */
-static pool_status_t report_changes(invocation_t *invocation, const pool_config_t *wanted)
+static void put_switchover_warning(json_out_t reply)
 {
-    if (put_options(invocation->result, invocation->pool, wanted) != POOL_OK)
-        *invocation->result.incomplete = true;
-    return POOL_OK;
+    json_out_t warning = put_object(put_array(reply, "warnings"), NULL);
+    put_text(warning, "code", "undoes_switchover");
+    put_text(warning, "message", "this reload undoes a switchover; write the new target into the file to keep it");
+}
+
+/* The result is nothing but options, which scripts iterate over. So all else goes beside it, in the reply. */
+static pool_status_t change_options(invocation_t *invocation, bool reload)
+{
+    change_t change = {.reload = reload,
+                       .dry_run = is_given(invocation, ARGUMENT_DRY_RUN),
+                       .check = is_given(invocation, ARGUMENT_CHECK),
+                       .describe = true};
+    pool_status_t status = control_change(invocation->pool, invocation->changes, &change);
+    if (status == POOL_OK) {
+        put_options(invocation->result, change.after, invocation->changes);
+        put_options(put_object(invocation->reply, "previous"), change.before, invocation->changes);
+        if (change.undoes_switchover)
+            put_switchover_warning(invocation->reply);
+    }
+    pool_config_free(change.before);
+    pool_config_free(change.after);
+    return status;
 }
 
 pool_status_t command_set(invocation_t *invocation)
 {
-    pool_status_t status = pool_reconfigure(invocation->pool, invocation->changes);
-    return status == POOL_OK ? report_changes(invocation, invocation->changes) : status;
+    return change_options(invocation, false);
 }
 
 pool_status_t command_resize(invocation_t *invocation)
 {
     static const pool_config_t both = {
         .values = {[OPTION_MAXIMUM_POOL_SIZE] = {.state = VALUE_SET}, [OPTION_MINIMUM_IDLE] = {.state = VALUE_SET}}};
-    pool_status_t status = pool_reconfigure(invocation->pool, invocation->changes);
-    return status == POOL_OK ? report_changes(invocation, &both) : status;
+    change_t change = {.describe = true};
+    pool_status_t status = control_change(invocation->pool, invocation->changes, &change);
+    if (status == POOL_OK)
+        put_options(invocation->result, change.after, &both);
+    pool_config_free(change.before);
+    pool_config_free(change.after);
+    return status;
 }
 
 static pool_status_t read_again(const char *path, json_t **object)
@@ -51,11 +73,11 @@ pool_status_t command_reload(invocation_t *invocation)
     status = options_from_json(invocation->changes, object);
     json_free(object);
     if (status == POOL_OK)
-        status = control_reload(invocation->pool, invocation->changes);
-    return status == POOL_OK ? report_changes(invocation, invocation->changes) : config_file_blame(path, status);
+        status = change_options(invocation, true);
+    return config_file_blame(path, status);
 }
 
-/* Where the pool's own configuration forbids the command, no argument is to blame. */
+/* POOL_CONFIG is usually reported as bad_argument. If the pool allows no suspension, the code is config instead. */
 static pool_status_t after_suspending(invocation_t *invocation, pool_status_t status)
 {
     pool_config_t *config;
@@ -93,8 +115,9 @@ pool_status_t command_soft_evict(invocation_t *invocation)
 pool_status_t command_switchover(invocation_t *invocation)
 {
     int64_t drain = invocation->numbers[ARGUMENT_DRAIN], paused = 0;
-    pool_status_t status = control_switchover(invocation->pool, invocation->changes,
-                                              drain == CONTROL_UNSET ? POOL_DEFAULT_TIMEOUT : drain, false, &paused);
+    pool_status_t status =
+        control_switchover(invocation->pool, invocation->changes, drain == CONTROL_UNSET ? POOL_DEFAULT_TIMEOUT : drain,
+                           is_given(invocation, ARGUMENT_FORCE), &paused);
     put_milliseconds(invocation->result, "paused_ms", paused);
     return after_suspending(invocation, status);
 }

@@ -5,7 +5,15 @@
 #include "discover.h"
 
 /* The options that only some commands take. */
-enum { TAKES_POOL = 1, TAKES_FOR = 2, TAKES_DRAIN = 4, TAKES_USES = 8, TAKES_COUNT = 16 };
+enum {
+    TAKES_POOL = 1 << 0,
+    TAKES_FOR = 1 << 1,
+    TAKES_DRAIN = 1 << 2,
+    TAKES_USES = 1 << 3,
+    TAKES_COUNT = 1 << 4,
+    TAKES_FORCE = 1 << 5,
+    TAKES_TRIAL = 1 << 6 /* --dry-run and --check */
+};
 
 typedef enum { EXIT_DONE = 0, EXIT_REFUSED = 1, EXIT_USAGE = 2, EXIT_NOBODY = 3 } exit_status_t;
 
@@ -26,7 +34,7 @@ struct arguments {
     const command_t *command;
     where_t where;
     const char *pool; /* or NULL */
-    bool all, json;
+    bool all, json, dry_run;
     int64_t timeout_ms;  /* 0 if not given */
     int64_t patience_ms; /* for a reply that should come at once: the timeout, or a default */
     int64_t count;       /* of top's frames; 0 is no limit */

@@ -12,7 +12,25 @@
 
 enum { DEFAULT_PATIENCE_MS = 2000, HELP_INDENT = 28 };
 
-typedef enum { SOCKET, DIR, PID, POOL, ALL, JSON, TIMEOUT, FOR, DRAIN, USES, COUNT, HELP, RELEASE, FLAGS } flag_id_t;
+typedef enum {
+    SOCKET,
+    DIR,
+    PID,
+    POOL,
+    ALL,
+    JSON,
+    TIMEOUT,
+    FOR,
+    DRAIN,
+    USES,
+    COUNT,
+    FORCE,
+    DRY_RUN,
+    CHECK,
+    HELP,
+    RELEASE,
+    FLAGS
+} flag_id_t;
 
 static const struct {
     const char *name, *value;
@@ -30,9 +48,19 @@ static const struct {
     [DRAIN] = {"drain", "D", NULL, TAKES_DRAIN},
     [USES] = {"uses", "N", NULL, TAKES_USES},
     [COUNT] = {"count", "N", NULL, TAKES_COUNT},
+    [FORCE] = {"force", NULL, NULL, TAKES_FORCE},
+    [DRY_RUN] = {"dry-run", NULL, "only show what set or reload would change", TAKES_TRIAL},
+    [CHECK] = {"check", NULL, "have set or reload connect to the new target first", TAKES_TRIAL},
     [HELP] = {"help", NULL, "show this help", 0},
     [RELEASE] = {"version", NULL, "show the version", 0},
 };
+
+/* These abbreviations were unambiguous in an earlier release, so they keep their meaning. */
+static const struct {
+    const char *name;
+    flag_id_t id;
+} abbreviations[] = {{"f", FOR}, {"fo", FOR}, {"dr", DRAIN}, {"c", COUNT}};
+enum { ABBREVIATIONS = sizeof abbreviations / sizeof *abbreviations };
 
 /* What getopt_long() returns for an operand, and for the first of the flags. */
 enum { OPERAND = 1, FIRST_FLAG = 256 };
@@ -83,10 +111,14 @@ static void reject_flag(const char *word)
 
 static bool split(line_t *line, int argc, char **argv)
 {
-    struct option known[FLAGS + 1] = {0};
+    struct option known[FLAGS + ABBREVIATIONS + 1] = {0};
     for (int id = 0; id < FLAGS; id++)
         known[id] =
             (struct option){flags[id].name, flags[id].value ? required_argument : no_argument, NULL, FIRST_FLAG + id};
+    for (int i = 0; i < ABBREVIATIONS; i++) {
+        known[FLAGS + i] = known[abbreviations[i].id];
+        known[FLAGS + i].name = abbreviations[i].name;
+    }
     opterr = 0;
     /* The "-" lets options follow the command even under POSIXLY_CORRECT. */
     for (int found; (found = getopt_long(argc, argv, "-h", known, NULL)) != -1;) {
@@ -152,6 +184,14 @@ static bool read_flags(arguments_t *arguments, const line_t *line)
     arguments->pool = given[POOL];
     arguments->all = given[ALL];
     arguments->json = given[JSON];
+    arguments->dry_run = given[DRY_RUN];
+    /* Only those that are given are sent, since an older library refuses arguments that it does not know. */
+    if (given[FORCE])
+        cJSON_AddTrueToObject(arguments->request, "force");
+    if (given[DRY_RUN])
+        cJSON_AddTrueToObject(arguments->request, "dry_run");
+    if (given[CHECK])
+        cJSON_AddTrueToObject(arguments->request, "check");
     if (!read_number(line, TIMEOUT, 1, INT64_MAX, &arguments->timeout_ms))
         return false;
     if (arguments->timeout_ms)

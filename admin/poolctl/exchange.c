@@ -157,12 +157,18 @@ const cJSON *exchange_result(const exchange_t *exchange)
     return cJSON_IsTrue(member(exchange->reply, "ok")) && cJSON_IsObject(result) ? result : NULL;
 }
 
-char *exchange_failure(const exchange_t *exchange)
+char *exchange_origin(const exchange_t *exchange)
 {
     const process_t *process = exchange->process;
     char *text = process->program ? text_of("%s[%d]", process->program, process->pid) : copy(process->socket);
     if (exchange->pool)
         append(&text, " ", "pool %s", exchange->pool);
+    return text;
+}
+
+char *exchange_failure(const exchange_t *exchange)
+{
+    char *text = exchange_origin(exchange);
     const cJSON *error = member(exchange->reply, "error");
     if (error)
         append(&text, ": ", "%s (%s)", member_text(error, "message"), member_text(error, "code"));

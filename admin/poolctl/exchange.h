@@ -55,7 +55,9 @@ void exchanges_free(exchanges_t *exchanges);
 
 /* NULL unless the reply says "ok". */
 const cJSON *exchange_result(const exchange_t *exchange);
-/* Names the process and pool, and says what went wrong. free() it. */
+/* Names the process and the pool. free() it. */
+char *exchange_origin(const exchange_t *exchange);
+/* The origin, and what went wrong. free() it. */
 char *exchange_failure(const exchange_t *exchange);
 /* `line`, a reply, with the process and pool that it came from added. */
 void print_reply(const char *line, const process_t *process, const char *pool);

@@ -92,7 +92,17 @@ exit_status_t run_list(const arguments_t *arguments)
     return status;
 }
 
-/* Prints the results, then the failures. Returns how many exchanges succeeded. */
+static void report_warnings(const exchange_t *exchange)
+{
+    const cJSON *warnings = member(exchange->reply, "warnings"), *warning;
+    cJSON_ArrayForEach (warning, warnings) {
+        char *origin = exchange_origin(exchange);
+        complain("%s: warning: %s", origin, member_text(warning, "message"));
+        free(origin);
+    }
+}
+
+/* Prints the results, then the warnings and failures. Returns how many exchanges succeeded. */
 static size_t report(const exchanges_t *exchanges, const arguments_t *arguments, bool changing)
 {
     size_t succeeded = 0;
@@ -105,6 +115,7 @@ static size_t report(const exchanges_t *exchanges, const arguments_t *arguments,
     if (succeeded && !arguments->json)
         arguments->command->show(exchanges, arguments);
     FOR_EACH_EXCHANGE (exchange, exchanges) {
+        report_warnings(exchange);
         if (exchange_result(exchange))
             continue;
         char *failure = exchange_failure(exchange);
@@ -171,7 +182,7 @@ static exit_status_t change_all(const fleet_t *fleet, exchanges_t *exchanges, co
         return EXIT_USAGE;
     /* There is no default timeout: the process has just answered, and it limits drains and connects itself. */
     exchanges_run(exchanges, arguments->timeout_ms ? arguments->timeout_ms : INT64_MAX);
-    size_t succeeded = report(exchanges, arguments, true);
+    size_t succeeded = report(exchanges, arguments, !arguments->dry_run);
     if (succeeded == exchanges->count && !fleet->problem_count)
         return EXIT_DONE;
     if (exchanges->count + fleet->problem_count > 1)

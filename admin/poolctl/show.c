@@ -228,14 +228,20 @@ static char *outcome_of(const exchange_t *exchange)
         char *text = text_value(value);
         append(&outcome, " ", "%s=%s", value->string, text);
         free(text);
+        const cJSON *previous = member(member(exchange->reply, "previous"), value->string);
+        if (previous) {
+            text = text_value(previous);
+            append(&outcome, " ", "(was %s)", text);
+            free(text);
+        }
     }
     return outcome ? outcome : copy("done");
 }
 
 void show_changes(const exchanges_t *exchanges, const arguments_t *arguments)
 {
-    (void)arguments;
-    table_t table = start_table(true, (field_t[]){{.title = "RESULT"}, {0}});
+    const char *title = arguments->dry_run ? "RESULT OF A DRY RUN (NOTHING WAS CHANGED)" : "RESULT";
+    table_t table = start_table(true, (field_t[]){{.title = title}, {0}});
     FOR_EACH_EXCHANGE (exchange, exchanges) {
         start_row(&table, exchange->process, exchange->pool);
         table_cell(&table, outcome_of(exchange));

@@ -197,3 +197,33 @@ Test(steering, pools_may_come_and_go_under_any_command)
     pthread_join(thread, NULL);
     assert_refused(json("{'command':'metrics'}"), "unknown_pool", "no open pool");
 }
+
+Test(steering, a_dry_run_gives_the_same_reply_and_changes_nothing)
+{
+    pool_t *pool = shop("shop");
+    const char *config = execute(json("{'command':'config'}")), *events = execute(json("{'command':'events'}"));
+    const char *set = "'command':'set','options':{'connection_timeout':'2s','password':'hunter2'}";
+    const char *tried = execute(json("{%s,'dry_run':true}", set));
+    cr_assert_eq(number_of(result_in(tried), "connection_timeout"), 2000);
+    cr_assert_eq(number_of(member(parse_reply(tried), "previous"), "connection_timeout"), 30000);
+    cr_assert_null(strstr(tried, "hunter2"));
+    assert_refused(json("{'command':'set','options':{'read_only':true},'dry_run':true}"), "bad_argument", "read_only");
+    assert_refused(json("{%s,'dry_run':'perhaps'}", set), "bad_argument", "true or false");
+    cr_assert_str_eq(execute(json("{'command':'config'}")), config);
+    cr_assert_str_eq(execute(json("{'command':'events'}")), events);
+
+    cr_assert_str_eq(execute(json("{%s,'dry_run':false}", set)), tried);
+    cr_assert_str_eq(option_of(pool, "connection_timeout"), "2000");
+}
+
+Test(steering, a_check_keeps_the_pool_off_a_target_that_cannot_be_reached)
+{
+    pool_t *pool = shop("shop");
+    const char *old = option_of(pool, "url"), *good = sqlite_url("new.db"), *bad = sqlite_url("missing/new.db");
+    assert_refused(json("{'command':'set','options':{'url':'%s'},'check':true}", bad), "connect", "new target");
+    assert_refused(json("{'command':'set','options':{'url':'%s'},'check':true,'dry_run':true}", bad), "connect", "");
+    ask(json("{'command':'set','options':{'url':'%s'},'check':true,'dry_run':true}", good));
+    cr_assert_str_eq(option_of(pool, "url"), old);
+    ask(json("{'command':'set','options':{'url':'%s'},'check':true}", good));
+    cr_assert_str_eq(option_of(pool, "url"), good);
+}

@@ -31,11 +31,11 @@ int __sprintf_chk(char *to, int level, size_t room, const char *pattern, ...)
 }
 /* NOLINTEND(*-reserved-identifier,cert-dcl*) */
 
-int fcntl64(int fd, int command, ...)
+int fcntl64(int fd, int cmd, ...)
 {
     va_list args;
-    va_start(args, command);
+    va_start(args, cmd);
     void *argument = va_arg(args, void *);
     va_end(args);
-    return fcntl(fd, command, argument);
+    return fcntl(fd, cmd, argument);
 }

@@ -101,6 +101,81 @@ Test(poolctl, steers_a_pool)
     assert_run("--pool order metrics", 1, "orders");
 }
 
+static const char *option_of_orders(const char *option)
+{
+    char *value;
+    assert_ok(pool_get(orders, option, &value));
+    const char *copy = format("%s", value);
+    free(value);
+    return copy;
+}
+
+Test(poolctl, shows_old_and_new_values_and_can_try_a_change_first)
+{
+    serve(NULL);
+    assert_run("set connection_timeout=2s --dry-run", 0, "connection_timeout=2000 (was 30000)");
+    assert_contains(output, "NOTHING WAS CHANGED");
+    cr_assert_str_eq(option_of_orders("connection_timeout"), "30000");
+    assert_run(format("--check set 'url=sqlite://%s/missing/a.db'", scratch_dir()), 1, "(connect)");
+    assert_run("--check set connection_timeout=2s", 0, "connection_timeout=2000 (was 30000)");
+    cr_assert_str_eq(option_of_orders("connection_timeout"), "2000");
+    assert_run("resize 3 --dry-run", 2, "does not take");
+    assert_run("suspend --fo 1h --dr 10s", 0, "suspended");
+}
+
+Test(poolctl, warns_when_a_reload_undoes_a_switchover)
+{
+    const char *old = format("sqlite://%s/old.db", scratch_dir()), *new = format("sqlite://%s/new.db", scratch_dir());
+    pool_config_t *config = pool_config_new();
+    assert_ok(pool_config_load(config, write_file("pool.json", format("{\"url\":\"%s\"}", old))));
+    assert_ok(pool_open(config, &orders));
+    pool_config_free(config);
+    assert_ok(pool_admin_start(NULL, &admin));
+
+    assert_run(format("switchover '%s'", new), 0, "paused_ms");
+    assert_run("reload --dry-run", 0, "warning: ");
+    assert_contains(output, format("url=%s (was %s)", old, new));
+    cr_assert_str_eq(option_of_orders("url"), new);
+    assert_run("reload --json", 0, "\"undoes_switchover\"");
+    cr_assert_str_eq(option_of_orders("url"), old);
+
+    assert_run(format("switchover '%s'", new), 0, "paused_ms");
+    write_file("pool.json", format("{\"url\":\"%s\",\"max_waiters\":5}", new));
+    assert_run("reload --check", 0, "max_waiters=5");
+    cr_assert_eq(occurrences("warning"), 0, "%s", output);
+}
+
+static atomic_bool forcing, overload_ends;
+
+/* Keeps a borrower that is about to time out in the queue. The loan at `arg` ends once ten in a row have timed out
+ * during the forced switchover. */
+static void *overload(void *arg)
+{
+    for (int late = 0; late < 10 && !overload_ends;) {
+        pool_conn_t conn;
+        bool timed_out = pool_acquire_within(orders, 20, &conn) == POOL_TIMEOUT;
+        late = timed_out && forcing && pool_resume(orders) == POOL_BUSY ? late + 1 : 0;
+    }
+    pool_release(*(pool_conn_t *)arg);
+    return NULL;
+}
+
+Test(poolctl, force_switches_over_although_waiters_time_out)
+{
+    orders = open_pool("sqlite::memory:", "maximum_pool_size", "1", NULL);
+    assert_ok(pool_admin_start(NULL, &admin));
+    pool_conn_t lent = borrow(orders);
+    const char *url = format("sqlite://%s/new.db", scratch_dir());
+    pthread_t thread;
+    cr_assert_eq(pthread_create(&thread, NULL, overload, &lent), 0);
+    assert_run(format("switchover '%s' --drain 60s", url), 1, "force");
+    forcing = true;
+    assert_run(format("switchover '%s' --drain 60s --force", url), 0, "paused_ms");
+    overload_ends = true;
+    pthread_join(thread, NULL);
+    cr_assert_str_eq(option_of_orders("url"), url);
+}
+
 Test(poolctl, shows_and_aborts_a_loan)
 {
     serve(NULL);
