@@ -25,7 +25,7 @@ typedef struct {
     pool_session_t *session;
     int64_t deadline;
     int64_t started; /* the second in which its server did, or 0 until that is needed */
-    bool blind;      /* the process list does not show this account's sessions */
+    bool blind;      /* the process list was not read, or does not show this account's sessions */
     victim_t *victims, *end;
     pool_error_t *error;
 } killer_t;
@@ -251,11 +251,14 @@ static pool_status_t kill_some(killer_t *killer, size_t most, bool *all_succeede
 
 static pool_status_t kill_all(killer_t *killer)
 {
-    /* A proxy recognises a KILL only if it comes alone. */
-    bool direct = true;
-    for (victim_t *victim = killer->victims; victim < killer->end; victim++)
-        direct &= victim->step == SETTLED || victim->server->numbering == NUMBER_OF_SERVER;
-    pool_status_t status = look_around(killer, direct);
+    /* A proxy recognises a KILL only if it comes alone, and its numbers are not in the process list. */
+    bool direct = true, any_cut = false;
+    for (const victim_t *victim = killer->victims; victim < killer->end; victim++)
+        if (victim->step == TO_KILL) {
+            direct &= victim->server->numbering == NUMBER_OF_SERVER;
+            any_cut |= victim->cut;
+        }
+    pool_status_t status = look_around(killer, direct && any_cut);
     if (status == POOL_OK)
         status = spare_strangers(killer);
     while (status == POOL_OK && any_at(killer, TO_KILL)) {

@@ -1,6 +1,7 @@
 /* Opens a session, checks on it, restores it and closes it. */
 #include "session.h"
 
+#include <errno.h>
 #include <stdio.h>
 
 enum { DEFAULT_PORT = 3306, WRONG_VALUE_FOR_VARIABLE = 1231 };
@@ -27,10 +28,13 @@ static void name_address(pool_session_t *session, const char *host, unsigned por
 static pool_status_t dial_failed(const pool_session_t *session, const dial_t *dial, pool_error_t *error)
 {
     const char *address = session->server.address;
-    char reason[128];
-    if (dial->system_error)
-        return core->fail(error, POOL_CONNECT, "HY000", CR_CONN_HOST_ERROR, "%s: %s", address,
-                          strerror_r(dial->system_error, reason, sizeof reason));
+    if (dial->system_error) {
+        /* strerror_r() differs between C libraries, and %m does not. */
+        char reason[128];
+        errno = dial->system_error;
+        snprintf(reason, sizeof reason, "%m");
+        return core->fail(error, POOL_CONNECT, "HY000", CR_CONN_HOST_ERROR, "%s: %s", address, reason);
+    }
     return core->fail(error, POOL_CONNECT, mysql_sqlstate(dial->mysql), (int)mysql_errno(dial->mysql), "%s: %s",
                       address, mysql_error(dial->mysql));
 }
@@ -127,7 +131,6 @@ static pool_status_t meet_server(pool_session_t *session, pool_error_t *error)
         status = session_identify(session, &row[IDENTITY], error);
     if (row && status == POOL_OK) {
         server->met = true;
-        server->run = strdup("");
         server->account = strdup(text_of(&row[ACCOUNT]));
         server->restore = restoring_sql(session, text_of(&row[ACCOUNT]), text_of(&row[DATABASE]));
         server->max_packet = (unsigned long)row[MAX_PACKET].as.integer;

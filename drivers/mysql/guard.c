@@ -16,7 +16,7 @@
 #include <unistd.h>
 
 /* A thread whose socket is cut leaves at once, unless it is in a name lookup or lacks a processor. */
-#define LONGEST_WAIT (2 * SECOND)
+#define PATIENCE (2 * SECOND)
 /* Ample time for the exit handlers of OpenSSL and the client library. */
 #define CLEANUP_TIME (100 * MILLISECOND)
 
@@ -35,9 +35,9 @@ struct guard {
  * exiting thread does the reverse, so at least one of the two sees the other. */
 static _Atomic(guard_t *) guards;
 static atomic_bool closed, closed_to_logins;
-static atomic_int_least64_t cleanup_ends; /* an estimate; 0 until the process exits */
+static atomic_int_least64_t cleanup_ends; /* at the latest; 0 while none is under way */
 
-static _Thread_local bool has_seen_cleanup;
+static _Thread_local bool has_entered, has_seen_cleanup;
 
 guard_t *guard_new(wire_t *wire)
 {
@@ -64,10 +64,15 @@ void guard_free(guard_t *guard)
     guard->place = UNUSED;
 }
 
-static void nap_until(int64_t time)
+static bool cleanup_goes_on(void)
 {
-    for (int64_t now; (now = monotonic_now()) < time;)
-        poll(NULL, 0, (int)((time - now) / MILLISECOND) + 1);
+    return cleanup_ends > monotonic_now();
+}
+
+static void await_cleanup(void)
+{
+    while (cleanup_goes_on())
+        poll(NULL, 0, 10);
 }
 
 void guard_leave(guard_t *guard)
@@ -76,17 +81,38 @@ void guard_leave(guard_t *guard)
     for (place_t place;
          (place = guard->place) == BEING_CUT || !atomic_compare_exchange_strong(&guard->place, &place, OUTSIDE);)
         sched_yield();
-    /* A thread whose call fails may well end, and OpenSSL's destructor for that thread would then
-     * race with the cleanup. */
+    /* A thread whose call fails may well end, which it must not do while OpenSSL frees itself. */
     if (closed && !has_seen_cleanup) {
         has_seen_cleanup = true;
-        while (cleanup_ends > monotonic_now())
-            nap_until(cleanup_ends);
+        await_cleanup();
     }
 }
 
+/* OpenSSL's own destructor for a thread races with its cleanup. This one runs first, and is guarded. */
+static void end_thread(void *unused)
+{
+    (void)unused;
+    wire_t no_socket;
+    wire_init(&no_socket);
+    guard_t *guard = guard_new(&no_socket);
+    if (!guard)
+        return;
+    if (guard_enter(guard)) {
+        openssl_end_thread();
+        guard_leave(guard);
+    }
+    guard_free(guard);
+}
+
+/* glibc's hook for C++'s thread_local. Unlike the destructor of a pthread key, it runs before those of older keys. */
+// NOLINTNEXTLINE(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)
+__attribute__((weak)) int __cxa_thread_atexit_impl(void (*destructor)(void *), void *argument, void *in_library);
+
 static bool enter(guard_t *guard, place_t place)
 {
+    if (!has_entered && __cxa_thread_atexit_impl)
+        __cxa_thread_atexit_impl(end_thread, NULL, (void *)&guards);
+    has_entered = true;
     guard->place = place;
     if (!closed)
         return true;
@@ -102,27 +128,27 @@ bool guard_enter(guard_t *guard)
 bool guard_enter_login(guard_t *guard)
 {
     while (enter(guard, IN_LOGIN)) {
-        bool paused = cleanup_ends > monotonic_now();
+        bool paused = cleanup_goes_on();
         if (!paused && !closed_to_logins)
             return true;
         guard_leave(guard);
         if (!paused)
             break;
-        nap_until(cleanup_ends);
+        await_cleanup();
     }
     return false;
 }
 
-/* Cuts every session in a login, or in any call. Returns whether there was one. */
-static bool cut_all(bool only_logins)
+/* Cuts every session in a login, or in any call. Returns how many there were. */
+static size_t cut_all(bool only_logins)
 {
-    bool found = false;
+    size_t found = 0;
     pid_t process = getpid();
     for (guard_t *guard = guards; guard; guard = guard->next) {
         place_t place = guard->place;
         if (guard->process != process || !(place == IN_LOGIN || (place == IN_CALL && !only_logins)))
             continue;
-        found = true;
+        found++;
         if (atomic_compare_exchange_strong(&guard->place, &place, BEING_CUT)) {
             wire_cut(guard->wire);
             guard->place = place;
@@ -131,35 +157,58 @@ static bool cut_all(bool only_logins)
     return found;
 }
 
-static void drive_out(bool only_logins)
+/* Waits for as long as threads keep leaving. Connector/C sets up TLS for one login at a time, which
+ * takes seconds for a large pool on a busy machine. */
+static void drive_out(bool only_logins, int64_t cleanup_time)
 {
-    static _Thread_local int64_t waited;
-    int64_t start = monotonic_now(), give_up = start + LONGEST_WAIT - waited;
-    cleanup_ends = give_up + CLEANUP_TIME;
-    while (cut_all(only_logins) && monotonic_now() < give_up)
-        poll(NULL, 0, 1);
-    int64_t end = monotonic_now();
-    waited += end - start;
-    cleanup_ends = end + CLEANUP_TIME;
+    static _Thread_local size_t given_up_on;
+    size_t fewest = SIZE_MAX;
+    int64_t give_up = INT64_MAX;
+    cleanup_ends = monotonic_now() + PATIENCE + cleanup_time;
+    for (size_t inside; (inside = cut_all(only_logins)) > given_up_on; poll(NULL, 0, 1)) {
+        if (inside < fewest) {
+            fewest = inside;
+            give_up = monotonic_now() + PATIENCE;
+            cleanup_ends = give_up + cleanup_time;
+        } else if (monotonic_now() >= give_up)
+            given_up_on = inside;
+    }
+    cleanup_ends = monotonic_now() + cleanup_time;
 }
 
-/* OpenSSL begins to refuse work just before it calls close_guards(), which a login does not survive. */
+/* OpenSSL begins to refuse work just before it calls before_openssl_cleanup(), which a login does not survive. */
 static void stop_logins(void)
 {
     closed_to_logins = !CLIENT_LOGINS_SURVIVE_EXIT;
-    drive_out(true);
+    drive_out(true, CLEANUP_TIME);
 }
 
-__attribute__((destructor)) static void close_guards(void)
+static void close_guards(int64_t cleanup_time)
 {
     has_seen_cleanup = true;
-    cleanup_ends = monotonic_now() + CLEANUP_TIME;
+    cleanup_ends = monotonic_now() + PATIENCE;
     closed = true;
-    drive_out(false);
+    drive_out(false, cleanup_time);
+}
+
+static void after_openssl_cleanup(void)
+{
+    cleanup_ends = 0;
+}
+
+/* A handler that is registered during exit() is the next to run. */
+static void before_openssl_cleanup(void)
+{
+    close_guards(atexit(after_openssl_cleanup) == 0 ? PATIENCE : CLEANUP_TIME);
+}
+
+__attribute__((destructor)) static void before_libraries_end(void)
+{
+    close_guards(CLEANUP_TIME);
 }
 
 bool guard_init(void)
 {
-    openssl_before_cleanup(close_guards);
+    openssl_before_cleanup(before_openssl_cleanup);
     return atexit(stop_logins) == 0;
 }

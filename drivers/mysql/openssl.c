@@ -11,6 +11,7 @@ enum { OPENSSL_INIT_NO_ATEXIT = 0x80000 };
 static struct {
     int (*init_crypto)(uint64_t options, const void *settings);
     int (*atexit)(void (*handler)(void));
+    void (*thread_stop)(void);
     long (*verify_result)(const void *ssl);
     const char *(*verify_error)(long result);
     void *(*peer_certificate)(const void *ssl);
@@ -29,6 +30,7 @@ void openssl_init(void)
 #define FIND(member, name) (*(void **)&openssl.member = dlsym(driver, name))
     FIND(init_crypto, "OPENSSL_init_crypto");
     FIND(atexit, "OPENSSL_atexit");
+    FIND(thread_stop, "OPENSSL_thread_stop");
     FIND(verify_result, "SSL_get_verify_result");
     FIND(verify_error, "X509_verify_cert_error_string");
     if (!FIND(peer_certificate, "SSL_get1_peer_certificate"))
@@ -46,6 +48,12 @@ void openssl_before_cleanup(void (*handler)(void))
 {
     if (openssl.atexit)
         openssl.atexit(handler);
+}
+
+void openssl_end_thread(void)
+{
+    if (openssl.thread_stop)
+        openssl.thread_stop();
 }
 
 bool openssl_can_verify(void)

@@ -12,6 +12,8 @@
 void openssl_init(void);
 /* Has OpenSSL call `handler` if it does free itself. */
 void openssl_before_cleanup(void (*handler)(void));
+/* Frees what OpenSSL keeps for this thread, which it would otherwise do when the thread ends. */
+void openssl_end_thread(void);
 
 bool openssl_can_verify(void);
 /* Why the certificate of this SSL * cannot be trusted, or NULL. With a `host`, it must also name that. */

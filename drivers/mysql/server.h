@@ -29,7 +29,6 @@ typedef struct {
     char *account;  /* with its roles, in hexadecimal */
     char *restore;  /* the statement that follows a reset */
     guard_t *guard; /* NULL unless the session is encrypted or logging in */
-    char *run, *login;
 } server_t;
 
 /* The text of a value from one of the driver's own statements; empty for NULL. */

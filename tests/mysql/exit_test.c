@@ -31,7 +31,7 @@ static const char *url_with_tls(const char *mode)
 
 Test(exit, at_any_moment_and_from_any_thread)
 {
-    static const char *const ways[] = {"", "busy thread", "openssl", "openssl busy", "openssl busy stuck thread"};
+    static const char *const ways[] = {"", "busy thread", "openssl", "openssl brief", "openssl busy stuck thread"};
     const char *url = url_with_tls("required");
     for (int seed = 0; seed < 2 * (int)COUNT_OF(ways); seed++)
         exit_once(url, seed, ways[(size_t)seed % COUNT_OF(ways)]);

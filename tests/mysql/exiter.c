@@ -2,6 +2,7 @@
  *
  * openssl   it has used OpenSSL before it opens the pool
  * busy      threads run statements until one fails
+ * brief     threads that run one statement and end come and go
  * stuck     a thread is in a statement that does not end
  * thread    another thread than the first calls exit()
  * handler   an exit handler that runs after the driver's runs a statement, and closes the pool
@@ -74,6 +75,13 @@ static void spawn(void *(*function)(void *), const char *argument)
     pthread_detach(thread);
 }
 
+static void *once_and_pass_on(void *sql)
+{
+    if (stream(sql, 20000) == POOL_OK)
+        spawn(once_and_pass_on, sql);
+    return NULL;
+}
+
 static void use_and_close(void)
 {
     require(stream("SELECT 1", 20000) == POOL_OK, "a statement in an exit handler");
@@ -122,6 +130,8 @@ int main(int argc, char **argv)
     require(stream("SELECT 1", 20000) == POOL_OK, "the first statement");
     for (int i = 0; i < 4 && wanted("busy"); i++)
         spawn(repeat, "SELECT REPEAT('x', 20000) UNION ALL SELECT 'y'");
+    for (int i = 0; i < 4 && wanted("brief"); i++)
+        spawn(once_and_pass_on, "SELECT 1");
     if (wanted("stuck"))
         spawn(repeat, "SELECT SLEEP(60), 'exiter'");
     if (wanted("wait")) {

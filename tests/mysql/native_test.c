@@ -1,5 +1,5 @@
 /* Existing MYSQL * code on a pool's connections. */
-#include "helpers.h"
+#include "slots.h"
 
 #include <mysql.h>
 
@@ -142,5 +142,54 @@ TestOnBoth(native, a_connection_that_died_in_a_native_call_is_not_lent_again)
     cr_assert_neq(mysql_query(pool_native(conn), "DO 42"), 0);
     assert_ok(pool_release(conn));
     cr_assert_neq(next_session_id(scene.pool), id);
+    scene_close(&scene);
+}
+
+static void run_natively(MYSQL *mysql, const char *sql)
+{
+    cr_assert_eq(mysql_query(mysql, sql), 0, "%s: %s", sql, mysql_error(mysql));
+    mysql_free_result(mysql_store_result(mysql));
+}
+
+/* The core cleans a session only for these bits, so a loan without them costs no round trip of its own. */
+static unsigned needs_cleaning(const slots_t *slots, pool_session_t *session)
+{
+    return slots->driver->state(session) & (POOL_SESSION_DIRTY | POOL_SESSION_IN_TRANSACTION | POOL_SESSION_UNFINISHED);
+}
+
+TestOnBoth(native, the_driver_sees_what_its_manual_says)
+{
+    static const struct {
+        const char *last, *before;
+        unsigned seen;
+    } cases[] = {
+        {"SELECT n FROM t", NULL, 0},
+        {"UPDATE t SET n = 1", NULL, 0},
+        {"SET @x = 1", NULL, POOL_SESSION_DIRTY},
+        {"USE information_schema", NULL, POOL_SESSION_DIRTY},
+        {"CREATE TEMPORARY TABLE scratch (a INT)", NULL, POOL_SESSION_DIRTY},
+        {"PREPARE kept FROM 'SELECT 1'", NULL, POOL_SESSION_DIRTY},
+        {"SELECT 1", "BEGIN", POOL_SESSION_IN_TRANSACTION},
+        {"DO 1", "SET autocommit = 0", POOL_SESSION_UNFINISHED},
+    };
+    scene_t scene = scene_open(kind);
+    slots_t slots = slots_open(scene.url, 0, NULL);
+    pool_session_t *session = slots_connect(&slots);
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        MYSQL *mysql = slots.driver->native(session);
+        if (cases[i].before)
+            run_natively(mysql, cases[i].before);
+        run_natively(mysql, cases[i].last);
+        unsigned bits = needs_cleaning(&slots, session);
+        cr_assert(cases[i].seen ? bits & cases[i].seen : !bits, "%s left %#x", cases[i].last, bits);
+
+        /* An on-connect hook runs here, and what it does is no change. */
+        cr_assert_eq(slots.driver->reset(session, &slots.error), POOL_OK, "%s", slots.error.message);
+        run_natively(slots.driver->native(session), "SET @from_hook = 1");
+        cr_assert_eq(slots.driver->ready(session, &slots.error), POOL_OK, "%s", slots.error.message);
+        cr_assert_eq(needs_cleaning(&slots, session), 0);
+    }
+    slots_disconnect(&slots, session);
+    slots_close(&slots);
     scene_close(&scene);
 }

@@ -11,8 +11,8 @@ TestSuite(tls, .timeout = 120);
 static void make_certificate(const char *name, const char *signer, const char *host)
 {
     const char *signing = signer ? format("-CA %s.pem -CAkey %s.key -addext basicConstraints=CA:FALSE "
-                                          "-addext subjectAltName=DNS:%s",
-                                          signer, signer, host)
+                                          "-addext subjectAltName=%s:%s",
+                                          signer, signer, strchr(host, '.') ? "IP" : "DNS", host)
                                  : "";
     cr_assert_eq(system(format("cd %s && openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2 "
                                "-subj /CN=%s -keyout %s.key -out %s.pem %s 2>/dev/null",
@@ -151,8 +151,10 @@ Test(tls, a_verified_server_gets_a_long_token)
     for (size_t i = 0; i < sizeof token - 1; i++)
         token[i] = (char)('a' + i % 23);
     cr_assert(logs_in(&mock, token, "verify_ca", "true"));
-    mock_t forthright = mock_with_certificate("greeting mysql_clear_password", "server");
-    cr_assert(logs_in(&forthright, token, "verify_ca", "true"));
+    cr_assert_not(logs_in(&mock, "for another name", "verify_identity", "true"));
+    make_certificate("numbered", "ca", "127.0.0.1");
+    mock_t forthright = mock_with_certificate("greeting mysql_clear_password", "numbered");
+    cr_assert(logs_in(&forthright, token, "verify_identity", "true"));
     mock_stop(&forthright);
 
     /* Without the parameter only Connector/C answers, which PAM accounts rely on. */
