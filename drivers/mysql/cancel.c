@@ -288,6 +288,13 @@ static pool_status_t log_in_and_kill(killer_t *killer, const pool_login_t *login
         return client_was_refused(&dial) ? POOL_BUSY : status;
     killer->deadline = dial.deadline;
     status = kill_all(killer);
+    /* A server or a proxy that does not take these statements will not take them later either. */
+    if (status == POOL_SQL) {
+        for (victim_t *victim = killer->victims; victim < killer->end; victim++)
+            if (victim->step == TO_KILL)
+                settle(victim, POOL_CANCEL_IMPOSSIBLE);
+        status = POOL_OK;
+    }
     if (session->state & POOL_SESSION_BROKEN)
         return status;
     /* The account may have only this one connection to spare, and the next killer needs it. */
@@ -332,15 +339,6 @@ pool_status_t session_cancel_all(pool_session_t *const *sessions, pool_cancel_re
     killer_t killer = {.victims = victims, .end = victims + count, .error = error};
     pool_status_t status = any_at(&killer, TO_KILL) ? run_killer(&killer, sessions[0]->target, login) : POOL_OK;
     free(victims);
-    return status;
-}
-
-pool_status_t session_cancel(pool_session_t *session, const pool_login_t *login, pool_error_t *error)
-{
-    pool_cancel_result_t result;
-    pool_status_t status = session_cancel_all(&session, &result, 1, login, error);
-    if (status == POOL_OK && result != POOL_CANCEL_SENT)
-        return core->fail(error, POOL_CONNECT, NULL, 0, "%s was not told to stop", session->server.address);
     return status;
 }
 

@@ -2,8 +2,6 @@
 #include "literal.h"
 #include "session.h"
 
-const pool_host_t *core;
-
 static bool may_call(pool_session_t *session)
 {
     if (!session->server.guard || guard_enter(session->server.guard))
@@ -150,7 +148,6 @@ static const pool_driver_t driver = {
     .next = next,
     .column_name = result_column_name,
     .finish = finish,
-    .cancel = session_cancel,
     .recover = recover,
     .cut = session_cut,
     .abandon = session_abandon,

@@ -60,7 +60,6 @@ void session_free_unless_guarded(pool_session_t *session);
 pool_status_t session_identify(pool_session_t *session, const pool_value_t *columns, pool_error_t *error);
 pool_status_t session_cancel_all(pool_session_t *const *sessions, pool_cancel_result_t *results, size_t count,
                                  const pool_login_t *login, pool_error_t *error);
-pool_status_t session_cancel(pool_session_t *session, const pool_login_t *login, pool_error_t *error);
 pool_status_t session_recover(pool_session_t *session, pool_error_t *error);
 
 /* position.c */

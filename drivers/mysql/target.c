@@ -4,6 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+const pool_host_t *core;
+
 static const char *const tls_modes[] = {
     [TLS_DISABLED] = "disabled",
     [TLS_PREFERRED] = "preferred",

@@ -262,3 +262,16 @@ TestOnBoth(cancel, a_proxy_that_knows_its_numbers_gets_each_kill_alone)
     mock_stop(&proxy);
     scene_close(&scene);
 }
+
+TestOnBoth(cancel, a_server_without_kill_is_not_asked_for_ever)
+{
+    const char *url = server_database(kind);
+    mock_t proxy = mock_start(format("refusing %u 1000000000", url_port(url)));
+    slots_t slots = slots_open(url_with_port(url, proxy.port), 0, "ssl_mode", "disabled", NULL);
+    pool_session_t *session = slots_connect(&slots);
+    cr_assert_eq(result_for(&slots, session), POOL_CANCEL_IMPOSSIBLE);
+    cr_assert_eq(mock_count(&proxy, "KILL"), 1);
+    slots_disconnect(&slots, session);
+    slots_close(&slots);
+    mock_stop(&proxy);
+}

@@ -3,6 +3,7 @@
 mock.py renumbering PORT NUMBER     a proxy to PORT that greets its clients with NUMBER, NUMBER + 1...
                                     and passes KILL on as it is, like RDS Proxy
 mock.py translating PORT NUMBER     the same, but it knows its numbers in KILL, like ProxySQL
+mock.py refusing PORT NUMBER        the same, but it answers KILL with a syntax error
 mock.py asking PLUGIN [CERT KEY]    a server that asks for the password by PLUGIN, with TLS or without
 mock.py greeting PLUGIN [CERT KEY]  the same, but it names PLUGIN in its greeting already
 """
@@ -49,8 +50,8 @@ def send_packet(peer: socket.socket, sequence: int, payload: bytes) -> None:
 
 
 class Proxy:
-    def __init__(self, translates: bool, port: int, first_number: int) -> None:
-        self.translates = translates
+    def __init__(self, role: str, port: int, first_number: int) -> None:
+        self.role = role
         self.port = port
         self.numbers = itertools.count(first_number)
         self.server_numbers: dict[int, int] = {}
@@ -59,6 +60,8 @@ class Proxy:
         if command.endswith(b"SELECT CONNECTION_ID()"):
             return command.replace(b"CONNECTION_ID()", b"%d" % number)
         kill = re.fullmatch(rb"(\x03(?:\0\x01)?KILL \w+ )(\d+)", command)
+        if kill and self.role == "refusing":
+            return kill[1] + b"!"
         return kill[1] + b"%d" % self.server_numbers[int(kill[2])] if kill else command
 
     @staticmethod
@@ -79,7 +82,7 @@ class Proxy:
                 sequence, payload = read_packet(client)
                 if sequence == 0 and payload[0] == COM_QUERY:
                     log(payload)
-                    payload = self.translate(payload, number) if self.translates else payload
+                    payload = payload if self.role == "renumbering" else self.translate(payload, number)
                 send_packet(server, sequence, payload)
 
 
@@ -126,7 +129,7 @@ def main(role: str, first: str, *rest: str) -> None:
     if role in ("asking", "greeting"):
         play = Asker(first, role == "greeting", list(rest))
     else:
-        play = Proxy(role == "translating", int(first), int(rest[0]))
+        play = Proxy(role, int(first), int(rest[0]))
     listener = socket.create_server(("127.0.0.1", 0))
     threading.Thread(target=serve, args=(listener, play), daemon=True).start()
     log(b"%d is the port" % listener.getsockname()[1])

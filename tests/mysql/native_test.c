@@ -64,11 +64,11 @@ static void read_first_row(MYSQL_STMT *statement)
     cr_assert_eq(id, 1);
 }
 
-TestOnBoth(native, statements_are_kept_without_resets)
+static void assert_statements_are_kept(server_kind_t kind, const char *session_reset)
 {
     enum { LOANS = 20 };
     scene_t scene = scene_open(kind);
-    assert_ok(pool_set(scene.pool, "session_reset", "never"));
+    assert_ok(pool_set(scene.pool, "session_reset", session_reset));
     int64_t before = relay_round_trips(scene.relay);
     for (int i = 0; i < LOANS; i++) {
         POOL_AUTO pool_conn_t conn = borrow(scene.pool);
@@ -79,6 +79,16 @@ TestOnBoth(native, statements_are_kept_without_resets)
     cr_assert_eq(closed_statements, 0);
     scene_close(&scene);
     wait_until(closed_statements == 1);
+}
+
+TestOnBoth(native, statements_are_kept_without_resets)
+{
+    assert_statements_are_kept(kind, "never");
+}
+
+TestOnBoth(native, a_read_costs_one_round_trip_where_only_seen_changes_count)
+{
+    assert_statements_are_kept(kind, "seen");
 }
 
 TestOnBoth(native, half_read_rows_never_reach_the_next_borrower)
