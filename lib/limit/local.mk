@@ -1,0 +1,2 @@
+libpool_la_SOURCES += \
+	lib/limit/place_file.c lib/limit/place_file.h

@@ -7,6 +7,7 @@
 #include "pool/housekeeper.h"
 #include "pool/queue.h"
 #include "pool/registry.h"
+#include "pool/sharing.h"
 #include "pool/worker.h"
 
 #include <inttypes.h>
@@ -62,8 +63,11 @@ entry_t *bag_add(pool_t *pool)
 
 void bag_free_place(pool_t *pool, entry_t *entry)
 {
-    pool->run.counted -= entry->counted;
+    if (!entry->counted)
+        return;
+    pool->run.counted--;
     entry->counted = false;
+    sharing_release(pool);
 }
 
 void bag_vacate(pool_t *pool, entry_t *entry)

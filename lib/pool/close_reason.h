@@ -13,7 +13,8 @@
     X(CLOSE_DEMOTED, "demoted")           \
     X(CLOSE_DISCARDED, "discarded")       \
     X(CLOSE_ABORTED, "aborted")           \
-    X(CLOSE_SHUTDOWN, "shutdown")
+    X(CLOSE_SHUTDOWN, "shutdown")         \
+    X(CLOSE_SHARED_LIMIT, "shared_limit")
 
 #define AS_CONSTANT(constant, name) constant,
 typedef enum { CLOSE_REASONS(AS_CONSTANT) CLOSE_REASON_COUNT } close_reason_t;

@@ -9,6 +9,7 @@
 #include "pool/housekeeper.h"
 #include "pool/queue.h"
 #include "pool/session.h"
+#include "pool/sharing.h"
 #include "pool/stats.h"
 #include "pool/worker.h"
 
@@ -52,11 +53,16 @@ NEEDS(pool_lock) static bool is_under_way(const entry_t *entry)
     return entry->phase == PHASE_OPENING && entry->counted;
 }
 
+NEEDS(pool_lock) static bool is_probe_due(const pool_t *pool)
+{
+    return pool->run.probe.settings && !pool->run.probe.entry;
+}
+
 NEEDS(pool_lock) static int64_t due_time(const pool_t *pool)
 {
     if (pool->closed || pool->run.forking)
         return NEVER;
-    if (pool->run.probe.settings && !pool->run.probe.entry)
+    if (is_probe_due(pool))
         return 0;
     if (is_paused(pool))
         return NEVER;
@@ -79,7 +85,7 @@ bool connector_is_due(pool_t *pool)
     if (due == NEVER)
         return false;
     if (due <= clock_now())
-        return true;
+        return is_probe_due(pool) || sharing_reserve(pool);
     housekeeper_by(pool, due);
     return false;
 }
@@ -212,7 +218,7 @@ NEEDS(pool_lock) static void run_attempt(pool_t *pool)
     if (!has_room(pool) || pool->run.connects.under_way >= 2 * PARALLEL_CONNECTS)
         evict_newest_attempt(pool);
     pool->run.connects.progress_at = clock_now();
-    if (!has_room(pool))
+    if (!has_room(pool) || !sharing_reserve(pool))
         return;
     entry_t *entry = begin_attempt(pool, pool->settings);
     if (!entry) {
@@ -242,7 +248,7 @@ NEEDS(pool_lock) static void run_attempt(pool_t *pool)
 
 void connector_run(pool_t *pool)
 {
-    if (pool->run.probe.settings && !pool->run.probe.entry)
+    if (is_probe_due(pool))
         run_probe(pool);
     else
         run_attempt(pool);

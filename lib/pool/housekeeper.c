@@ -10,6 +10,7 @@
 #include "pool/cancel.h"
 #include "pool/events.h"
 #include "pool/queue.h"
+#include "pool/sharing.h"
 #include "pool/suspension.h"
 #include "pool/watchdog.h"
 #include "pool/worker.h"
@@ -134,6 +135,7 @@ NEEDS(pool_lock) static void run_round(pool_t *pool)
         else if ((word & STATE_MASK) == STATE_IN_USE)
             tend_loan(&round, entry, word);
     }
+    is_due(&round, sharing_tend(pool));
     worker_dispatch(pool);
     pool->run.housekeeper.due = earlier(pool->run.housekeeper.due, later(round.next, round.now + ROUND_SPACING));
 }

@@ -103,9 +103,9 @@ typedef struct {
         int64_t due; /* may be early; means nothing while the list is empty */
     } cancels;
     struct {
-        size_t held; /* places of the shared limit */
-        bool asking, found_full;
-        int64_t looked_at, asked_at, yielded_at;
+        bool asking;     /* it has waiters and no place under the shared limit */
+        bool found_full; /* at least once, so pool_open() need not wait for a connection */
+        int64_t look_at, retry_at, quiet_at;
     } sharing;
     int64_t suspected_at; /* when silence last had a server's connections checked */
 
