@@ -25,11 +25,14 @@ static pool_status_t call_hook(entry_t *entry, const hook_t *hook)
 {
     const pool_t *outer = running_for;
     running_for = PEEK(entry->pool);
-    unsigned errors_before = errors_raised;
+    unsigned errors_before = entry->loan.errors_before = errors_raised;
     pool_status_t status = hook->on_connect(renew_handle(entry), hook->arg);
     running_for = outer;
     renew_handle(entry);
-    if (status != POOL_OK && errors_raised == errors_before)
+    /* A failure that the hook went on from, with further statements, does not explain its status. */
+    bool explained =
+        errors_raised != errors_before && (error_last_status() == status || errors_raised != entry->loan.errors_before);
+    if (status != POOL_OK && !explained)
         return fail(status, "it returned the status %s", pool_status_name(status));
     if (status == POOL_OK)
         status = cursors_check(entry, 0);
@@ -45,6 +48,7 @@ pool_status_t connect_hook_run(entry_t *entry, int64_t deadline, pool_error_t *e
     /* After a reset this is the releasing thread, whose last failure a release must leave alone. */
     pool_error_t earlier_failure;
     error_last(&earlier_failure);
+    unsigned earlier_count = errors_raised;
     entry->loan = (loan_t){.limit = deadline, .in_hook = true};
     entry->touched = true;
     pool_status_t status =
@@ -55,6 +59,7 @@ pool_status_t connect_hook_run(entry_t *entry, int64_t deadline, pool_error_t *e
                             error->message);
     }
     error_raise(&earlier_failure);
+    errors_raised = earlier_count;
     loan_forget(entry);
     call_expose(entry, false);
     return call_set_resting_deadline(entry, NEVER) ? status : POOL_TIMEOUT;

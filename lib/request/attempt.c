@@ -129,6 +129,17 @@ void attempt_release(task_t *task, pool_conn_t conn)
         pool_conn_cleanup(&conn);
 }
 
+/* With POOL_AUTOCOMMIT: the release rolls back what is open, and POOL_OK would then report work that was lost. */
+static pool_status_t check_nothing_is_left(entry_t *entry)
+{
+    if (entry->loan.doom.status != POOL_OK)
+        return statement_fail_doomed(entry);
+    bool may_hold_writes = !entry->loan.reads && (call_fresh_state(entry) & POOL_SESSION_IN_TRANSACTION);
+    if (entry->loan.begun || may_hold_writes)
+        return fail(POOL_MISUSE, "the function of a request with POOL_AUTOCOMMIT left a transaction open");
+    return cursors_check(entry, 0);
+}
+
 void attempt_run(task_t *task, pool_conn_t conn)
 {
     bool own_transaction = !(task->terms.flags & POOL_AUTOCOMMIT);
@@ -137,12 +148,8 @@ void attempt_run(task_t *task, pool_conn_t conn)
         status = pool_begin(conn);
     if (status == POOL_OK)
         status = attempt_call(task, conn);
-    if (status == POOL_OK && own_transaction)
-        status = transaction_commit(conn.entry, 0);
-    else if (status == POOL_OK && conn.entry->loan.begun)
-        status = fail(POOL_MISUSE, "the function of a request with POOL_AUTOCOMMIT left a transaction open");
-    else if (status == POOL_OK)
-        status = cursors_check(conn.entry, 0);
+    if (status == POOL_OK)
+        status = own_transaction ? transaction_commit(conn.entry, 0) : check_nothing_is_left(conn.entry);
     attempt_conclude(task, conn, status);
     attempt_release(task, conn);
 }
