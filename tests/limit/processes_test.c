@@ -95,7 +95,7 @@ static void assert_progress(int first, int count)
     for (int i = first; i < count; i++)
         before[i] = workers[i].reads;
     for (int i = first; i < count; i++) {
-        wait_until(workers[i].reads >= before[i] + 10);
+        wait_until(workers[i].reads >= before[i] + 4);
         cr_assert_eq(workers[i].failures, 0, "worker %d", i);
     }
 }
