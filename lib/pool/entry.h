@@ -104,6 +104,7 @@ typedef struct {
     int64_t due, pause, since;
     bool listed;
     bool keeps_place; /* it was cut, but the server may still have the session */
+    bool unreachable; /* the last try did not reach its server */
     bool close_after; /* it has been retired meanwhile */
 } cancel_t;
 
