@@ -4,13 +4,17 @@ TESTS += tests/sqlite/suite
 
 tests_sqlite_suite_SOURCES = \
 	drivers/common/cache.c \
+	tests/sqlite/batches.c \
 	tests/sqlite/cache.c \
 	tests/sqlite/common.c tests/sqlite/common.h \
 	tests/sqlite/files.c \
 	tests/sqlite/fork.c \
+	tests/sqlite/groups.c \
 	tests/sqlite/mask.c \
 	tests/sqlite/memory.c \
+	tests/sqlite/modes.c \
 	tests/sqlite/moved.c \
+	tests/sqlite/native.c \
 	tests/sqlite/rebuild.c \
 	tests/sqlite/sessions.c \
 	tests/sqlite/statements.c \

@@ -1,0 +1,47 @@
+/* Loans that only read, nested transactions and groups, as far as they are SQLite's own. */
+#include "common.h"
+
+TestSuite(modes, .timeout = 120);
+
+#define INSERT "INSERT INTO t (v) VALUES (1)"
+
+Test(modes, a_loan_that_only_reads_neither_writes_nor_takes_the_turn)
+{
+    pool_t *pool = pool_with_table(file_url("&busy_timeout=0"), 2);
+    pool_conn_t writer = borrow(pool), reader;
+    assert_ok(pool_begin(writer));
+    assert_ok(pool_acquire_with(pool, POOL_REQUEST(.flags = POOL_READS), &reader));
+    assert_fails(pool_exec(reader, INSERT, POOL_NO_ARGS), POOL_READ_ONLY, "POOL_READS");
+    sql_ok(reader, "BEGIN; SELECT * FROM t; COMMIT; SAVEPOINT s; SELECT * FROM t; RELEASE s");
+    assert_ok(pool_begin(reader));
+    assert_status(pool_exec(reader, INSERT, POOL_NO_ARGS), POOL_READ_ONLY);
+    assert_ok(pool_release(reader));
+    assert_ok(pool_commit(writer));
+    run_in(pool, INSERT);
+    assert_ok(pool_release(writer));
+    pool_close(pool);
+}
+
+static pool_status_t try_to_end(pool_conn_t conn, void *arg)
+{
+    (void)arg;
+    const char *endings[] = {"COMMIT", "/* now */ end transaction", "ROLLBACK"};
+    for (size_t i = 0; i < sizeof endings / sizeof *endings; i++) {
+        assert_status(pool_exec(conn, endings[i], POOL_NO_ARGS), POOL_MISUSE);
+        cr_assert_str_eq(pool_sqlstate(), "2D000");
+        assert_status(pool_script(conn, endings[i]), POOL_MISUSE);
+    }
+    return pool_script(conn, INSERT "; SAVEPOINT s;" INSERT "; ROLLBACK TO s");
+}
+
+Test(modes, a_nested_function_cannot_end_the_transaction)
+{
+    pool_t *pool = pool_with_table(file_url(""), 1);
+    pool_conn_t conn = borrow(pool);
+    assert_ok(pool_exec(conn, "BEGIN", POOL_NO_ARGS));
+    assert_ok(pool_transact_on(conn, try_to_end, NULL));
+    assert_ok(pool_exec(conn, "COMMIT", POOL_NO_ARGS));
+    cr_assert_eq(query_int(conn, "SELECT count(*) FROM t"), 1);
+    assert_ok(pool_release(conn));
+    pool_close(pool);
+}
