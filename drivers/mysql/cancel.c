@@ -274,11 +274,6 @@ static pool_status_t kill_all(killer_t *killer)
     return status;
 }
 
-static void close_handle(void *mysql)
-{
-    mysql_close(mysql);
-}
-
 static pool_status_t log_in_and_kill(killer_t *killer, const pool_login_t *login)
 {
     pool_session_t *session = killer->session;
@@ -297,11 +292,6 @@ static pool_status_t log_in_and_kill(killer_t *killer, const pool_login_t *login
     }
     if (session->state & POOL_SESSION_BROKEN)
         return status;
-    /* The account may have only this one connection to spare, and the next killer needs it. */
-    if (client_connected(session->mysql) && client_idle(session->mysql)) {
-        wire_see_off(&session->wire, close_handle, session->mysql, killer->deadline);
-        session->mysql = NULL;
-    }
     return status == POOL_OK || status == POOL_CONNECT || status == POOL_NOMEM ? status : POOL_BUSY;
 }
 
@@ -317,7 +307,7 @@ static pool_status_t run_killer(killer_t *killer, const pool_target_t *target, c
         sigpipe_release(&session->sigpipe, true);
         guard_leave(session->server.guard);
     }
-    session_disconnect(session);
+    session_disconnect_by(session, killer->deadline);
     session_free_unless_guarded(session);
     return status;
 }

@@ -1,4 +1,5 @@
 /* Opens a session, checks on it, restores it and closes it. */
+#include "monotonic.h"
 #include "session.h"
 
 #include <errno.h>
@@ -266,8 +267,13 @@ void session_describe(pool_session_t *session, pool_description_t *description)
     description->server_id = session->server.id;
 }
 
+static void close_handle(void *mysql)
+{
+    mysql_close(mysql);
+}
+
 /* Statements are freed last, when they no longer have a server to tell one by one. */
-void session_disconnect(pool_session_t *session)
+void session_disconnect_by(pool_session_t *session, int64_t deadline)
 {
     server_t *server = &session->server;
     /* Without its TLS library a session can only hang up. It keeps its guard. */
@@ -278,7 +284,10 @@ void session_disconnect(pool_session_t *session)
     sigpipe_hold(&session->sigpipe);
     if (session->mysql && !client_idle(session->mysql))
         session_break(session);
-    if (session->mysql)
+    bool logged_in = server->id != 0 && client_connected(session->mysql);
+    if (logged_in && !(session->state & POOL_SESSION_BROKEN) && !session->wire.cut)
+        wire_see_off(&session->wire, close_handle, session->mysql, deadline);
+    else if (session->mysql)
         mysql_close(session->mysql);
     session->mysql = NULL;
     cache_trim(&session->cache, 0);
@@ -288,6 +297,11 @@ void session_disconnect(pool_session_t *session)
         drop_guard(server);
     free(server->account);
     free(server->restore);
+}
+
+void session_disconnect(pool_session_t *session)
+{
+    session_disconnect_by(session, monotonic_now() + SECOND);
 }
 
 /* A session that could not be disconnected stays reachable from its guard, which satisfies leak checkers. */

@@ -68,7 +68,7 @@ bool gtid_list_encode(const char *list, char *position, size_t size)
     output_t output = {position, size, false};
     put(&output, MARIADB_MARK);
     for (; *list; list++)
-        put(&output, *list == ',' ? '.' : *list);
+        put(&output, (char)(*list == ',' ? '.' : *list));
     put(&output, END_MARK);
     return finish(&output);
 }

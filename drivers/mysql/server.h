@@ -48,7 +48,9 @@ pool_status_t session_reset(pool_session_t *session, pool_error_t *error);
 pool_status_t session_ping(pool_session_t *session, pool_error_t *error);
 pool_status_t session_check_writable(pool_session_t *session, pool_error_t *error);
 void session_describe(pool_session_t *session, pool_description_t *description);
+/* Both wait for a healthy session's server to hang up, since until then it counts against the limits there. */
 void session_disconnect(pool_session_t *session);
+void session_disconnect_by(pool_session_t *session, int64_t deadline);
 void session_free_unless_guarded(pool_session_t *session);
 
 /* cancel.c */

@@ -117,6 +117,8 @@ TestOnBoth(cancel, the_spare_connection_is_free_again_at_once)
     pool_session_t *session = slots_connect(&slots);
     for (int i = 0; i < 20; i++)
         cr_assert_eq(result_for(&slots, session), POOL_CANCEL_SENT);
+    for (int i = 0; i < 20; i++)
+        cr_assert_eq(slots_try_connect(&slots), POOL_OK, "%s", slots.error.message);
     pool_session_t *last = slots_connect(&slots);
 
     pool_cancel_result_t result;
