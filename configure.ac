@@ -19,7 +19,6 @@ LT_INIT([disable-static dlopen])
 PKG_PROG_PKG_CONFIG
 
 AC_SEARCH_LIBS([dlopen], [dl])
-# For poolctl. The library itself must not use it: see admin/json.h.
 PKG_CHECK_MODULES([CJSON], [libcjson >= 1.7.13])
 
 # POOL_OPTIONAL(name, VARIABLE, pkg-config module, what it is for)

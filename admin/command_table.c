@@ -106,10 +106,10 @@ static const char *argument_names(names_t *names, unsigned set, const char *sepa
     return set ? names->text : "none";
 }
 
-const json_t *request_member(const json_t *request, const char *name)
+const cJSON *request_member(const cJSON *request, const char *name)
 {
     FOR_EACH_ITEM (member, request)
-        if (names_match(member->key, name))
+        if (names_match(member->string, name))
             return member;
     return NULL;
 }
@@ -119,12 +119,12 @@ static bool is_envelope(const char *name)
     return names_match(name, "command") || names_match(name, "pool") || names_match(name, "id");
 }
 
-static pool_status_t find_command(const json_t *request, invocation_t *invocation, const command_t **found)
+static pool_status_t find_command(const cJSON *request, invocation_t *invocation, const command_t **found)
 {
     invocation->code = "bad_request";
     FOR_EACH_ITEM (member, request)
-        if (is_envelope(member->key) && request_member(request, member->key) != member)
-            return fail(POOL_MISUSE, "\"%.80s\" is given twice", member->key);
+        if (is_envelope(member->string) && request_member(request, member->string) != member)
+            return fail(POOL_MISUSE, "\"%.80s\" is given twice", member->string);
     const char *name = json_string(request_member(request, "command"));
     if (!name)
         return fail(POOL_MISUSE, "a request needs \"command\", a string, as in {\"command\":\"help\"}");
@@ -143,7 +143,7 @@ static pool_status_t find_command(const json_t *request, invocation_t *invocatio
                 suggestion.nearest ? suggestion.nearest : "help");
 }
 
-static pool_status_t read_argument(invocation_t *invocation, argument_id_t id, const json_t *value)
+static pool_status_t read_argument(invocation_t *invocation, argument_id_t id, const cJSON *value)
 {
     const char *name = arguments[id].name;
     char digits[JSON_DIGITS_SIZE];
@@ -151,7 +151,7 @@ static pool_status_t read_argument(invocation_t *invocation, argument_id_t id, c
     bool flag;
     switch (arguments[id].kind) {
     case TAKES_OPTIONS:
-        if (value->type == JSON_OBJECT)
+        if (json_is(value, cJSON_Object))
             return options_from_json(invocation->changes, value);
         return fail(POOL_CONFIG, "%s must be an object, such as {\"connection_timeout\":\"5s\"}", name);
     case TAKES_OPTION_VALUE:
@@ -183,23 +183,23 @@ static argument_id_t find_argument(const char *name)
     return id;
 }
 
-static pool_status_t read_arguments(const json_t *request, const command_t *command, invocation_t *invocation)
+static pool_status_t read_arguments(const cJSON *request, const command_t *command, invocation_t *invocation)
 {
     for (argument_id_t id = 0; id < ARGUMENT_COUNT; id++)
         invocation->numbers[id] = CONTROL_UNSET;
     names_t names = {0};
     unsigned seen = 0, given = 0;
     FOR_EACH_ITEM (member, request) {
-        if (is_envelope(member->key))
+        if (is_envelope(member->string))
             continue;
-        argument_id_t id = find_argument(member->key);
+        argument_id_t id = find_argument(member->string);
         if (!(command->takes & 1u << id))
-            return fail(POOL_CONFIG, "%s has no argument \"%.80s\"; it takes %s", command->name, member->key,
+            return fail(POOL_CONFIG, "%s has no argument \"%.80s\"; it takes %s", command->name, member->string,
                         argument_names(&names, command->takes, ", "));
         if (seen & 1u << id)
             return fail(POOL_CONFIG, "%s is given twice", arguments[id].name);
         seen |= 1u << id;
-        if (member->type == JSON_NULL)
+        if (json_is(member, cJSON_NULL))
             continue;
         given |= 1u << id;
         pool_status_t status = read_argument(invocation, id, member);
@@ -245,12 +245,12 @@ static pool_status_t fail_unknown_pool(invocation_t *invocation, const pool_list
     return fail(POOL_MISUSE, "no pool \"%.200s\"; there %s: %s", name, all->count == 1 ? "is" : "are", names.text);
 }
 
-static pool_status_t choose_pools(const json_t *request, const command_t *command, const pool_list_t *all,
+static pool_status_t choose_pools(const cJSON *request, const command_t *command, const pool_list_t *all,
                                   invocation_t *invocation)
 {
-    const json_t *named = request_member(request, "pool");
+    const cJSON *named = request_member(request, "pool");
     const char *name = json_string(named);
-    if (named && !name && named->type != JSON_NULL)
+    if (named && !name && !json_is(named, cJSON_NULL))
         return fail(POOL_CONFIG, "pool must be a string");
     invocation->chosen = *all;
     if (name) {
@@ -269,7 +269,7 @@ static pool_status_t choose_pools(const json_t *request, const command_t *comman
     return POOL_OK;
 }
 
-static pool_status_t run_on_pools(const json_t *request, const command_t *command, invocation_t *invocation)
+static pool_status_t run_on_pools(const cJSON *request, const command_t *command, invocation_t *invocation)
 {
     pool_list_t all;
     pool_status_t status = control_list(&all);
@@ -301,7 +301,7 @@ static pool_status_t admit(invocation_t *invocation, const command_t *command)
     return status == POOL_OK && effect == WAITS ? caller_begin_wait(invocation->caller) : status;
 }
 
-pool_status_t command_run(const json_t *request, invocation_t *invocation)
+pool_status_t command_run(const cJSON *request, invocation_t *invocation)
 {
     const command_t *command = NULL;
     pool_status_t status = find_command(request, invocation, &command);

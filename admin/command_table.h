@@ -6,9 +6,9 @@
 
 /* Checks all of `request`, an object from json_read(), then runs it. Of `invocation`, only `caller`, `reply` and
  * `result` are set before. */
-pool_status_t command_run(const json_t *request, invocation_t *invocation);
+pool_status_t command_run(const cJSON *request, invocation_t *invocation);
 
 /* The first member that `name` matches, or NULL. */
-const json_t *request_member(const json_t *request, const char *name);
+const cJSON *request_member(const cJSON *request, const char *name);
 
 #endif

@@ -45,7 +45,7 @@ static pool_status_t read_whole(const char *path, char *text, size_t *size)
     return POOL_OK;
 }
 
-static pool_status_t parse(const char *text, size_t size, json_t **object)
+static pool_status_t parse(const char *text, size_t size, cJSON **object)
 {
     if (size == 0)
         return fail(POOL_CONFIG, "the file is empty");
@@ -55,7 +55,7 @@ static pool_status_t parse(const char *text, size_t size, json_t **object)
     if (valid < size)
         return json_fail_at(text, text + valid, "not UTF-8; save the file as UTF-8");
     pool_status_t status = json_read(text, size, object);
-    if (status != POOL_OK || (*object)->type == JSON_OBJECT)
+    if (status != POOL_OK || json_is(*object, cJSON_Object))
         return status == POOL_OVERLOADED ? POOL_CONFIG : status;
     json_free(*object);
     *object = NULL;
@@ -67,7 +67,7 @@ pool_status_t config_file_blame(const char *path, pool_status_t status)
     return status == POOL_OK ? status : fail(status, "%s: %s", path, pool_errmsg());
 }
 
-pool_status_t config_file_read(const char *path, json_t **object)
+pool_status_t config_file_read(const char *path, cJSON **object)
 {
     *object = NULL;
     char *text = malloc(FILE_MAX_BYTES + 1);
@@ -89,7 +89,7 @@ pool_status_t pool_config_load(pool_config_t *config, const char *json_path)
     pool_config_t *loaded = pool_config_new();
     if (!loaded)
         return fail_no_memory();
-    json_t *object;
+    cJSON *object;
     pool_status_t status = config_file_read(json_path, &object);
     if (status == POOL_OK)
         status = config_file_blame(json_path, options_from_json(loaded, object));

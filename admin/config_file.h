@@ -6,7 +6,7 @@
 #include "pool.h"
 
 /* json_free() the object. */
-pool_status_t config_file_read(const char *path, json_t **object);
+pool_status_t config_file_read(const char *path, cJSON **object);
 /* Puts `path` before the thread's last failure, unless `status` is POOL_OK. Returns `status`. */
 pool_status_t config_file_blame(const char *path, pool_status_t status);
 

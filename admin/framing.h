@@ -3,13 +3,11 @@
 #ifndef LIBPOOL_FRAMING_H
 #define LIBPOOL_FRAMING_H
 
-#include "json.h"
-
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
-enum { REQUEST_MAX_BYTES = 64 * 1024, REQUEST_MAX_DEPTH = JSON_MAX_DEPTH };
+enum { REQUEST_MAX_BYTES = 64 * 1024, REQUEST_MAX_DEPTH = 32 };
 
 typedef enum {
     FRAME_NONE,    /* every byte is used, and more are needed */

@@ -1,35 +1,39 @@
-/* JSON values as a tree. */
+/* cJSON, called in a way that a program's own copy of it cannot take over. */
 #include "json.h"
 
-#include <stdlib.h>
+#include <dlfcn.h>
 #include <string.h>
 
-json_t *json_add(json_t *parent, const char *key, json_type_t type, const char *text)
+/* These first values serve where cJSON was linked in statically. They also keep libcjson a dependency. */
+#define AS_LINKED(name) cJSON_##name,
+struct cjson_functions cjson = {CJSON_FUNCTIONS(AS_LINKED)};
+
+__attribute__((constructor)) static void bind_to_libcjson(void)
 {
-    size_t key_size = key ? strlen(key) + 1 : 0, text_size = text ? strlen(text) + 1 : 0;
-    json_t *value = malloc(sizeof *value + key_size + text_size);
-    if (!value)
-        return NULL;
-    *value = (json_t){.type = type, .storage_size = key_size + text_size};
-    if (key)
-        value->key = memcpy(value->storage, key, key_size);
-    if (text)
-        value->text = memcpy(value->storage + key_size, text, text_size);
-    if (parent) {
-        *(parent->last ? &parent->last->next : &parent->first) = value;
-        parent->last = value;
-    }
-    return value;
+    void *library = dlopen("libcjson.so.1", RTLD_LAZY | RTLD_NOLOAD), *found;
+    if (!library)
+        return;
+#define BIND(name)                                \
+    if ((found = dlsym(library, "cJSON_" #name))) \
+        cjson.name = (__typeof__(cjson.name))found;
+    CJSON_FUNCTIONS(BIND)
+    dlclose(library);
 }
 
-void json_free(json_t *root) /* NOLINT(misc-no-recursion) */
+/* cJSON_Delete() would not wipe, and would call the program's copy of itself for each child. */
+void json_free(cJSON *root) /* NOLINT(misc-no-recursion) */
 {
     if (!root)
         return;
-    for (json_t *item = root->first, *next; item; item = next) {
+    for (cJSON *item = root->child, *next; item; item = next) {
         next = item->next;
         json_free(item);
     }
-    explicit_bzero(root->storage, root->storage_size);
-    free(root);
+    if (root->valuestring) {
+        explicit_bzero(root->valuestring, strlen(root->valuestring));
+        cjson.free(root->valuestring);
+    }
+    if (root->string)
+        cjson.free(root->string);
+    cjson.free(root);
 }

@@ -1,42 +1,47 @@
-/* JSON values as a tree.
+/* cJSON, called in a way that a program's own copy of it cannot take over.
  *
- * The library calls no JSON library, because it shares its process with a program that may use the same one. A cJSON
- * that the program exports replaces ours, even inside libcjson.so, and cJSON's allocator and error position are
- * global. Neither RTLD_DEEPBIND nor dlmopen() exists on musl. poolctl has a process to itself, and uses cJSON. */
+ * A cJSON that the program exports replaces libcjson's functions, also where libcjson calls itself. Neither
+ * RTLD_DEEPBIND nor dlmopen() exists on musl. So the library calls cJSON only through `cjson`, whose functions are
+ * looked up in libcjson itself and call no other exported one when they succeed.
+ *
+ * Two cases remain. If memory runs out inside libcjson, it frees its partial work with the program's cJSON_Delete().
+ * A program that uses the same libcjson.so shares its allocator hooks and its error position with the library. */
 #ifndef LIBPOOL_JSON_H
 #define LIBPOOL_JSON_H
 
-#include <stddef.h>
+#include <cJSON.h>
+#include <stdbool.h>
 
 /* The reader refuses deeper nesting, which bounds the recursion of every function that walks a tree. */
 enum { JSON_MAX_DEPTH = 32 };
 
-typedef enum { JSON_NULL, JSON_BOOLEAN, JSON_NUMBER, JSON_STRING, JSON_ARRAY, JSON_OBJECT } json_type_t;
+/* clang-format off */
+#define CJSON_FUNCTIONS(X)                                                                       \
+    X(ParseWithLengthOpts) X(PrintUnformatted) X(malloc) X(free) X(AddItemToObject) X(AddItemToArray) \
+    X(CreateObject) X(CreateArray) X(CreateString) X(CreateRaw) X(CreateBool) X(CreateNull)
+/* clang-format on */
 
-typedef struct json {
-    json_type_t type;
-    const char *key; /* NULL unless the value is a member of an object */
-    /* A string's contents, or the spelling of a number or a boolean; else NULL. Numbers stay text because a double
-     * would round a large id, or a password of digits. */
-    const char *text;
-    struct json *first, *last; /* the items of an array or an object */
-    struct json *next;
-    size_t storage_size;
-    char storage[]; /* holds `key` and `text` */
-} json_t;
+#define AS_MEMBER(name) __typeof__(cJSON_##name) *(name);
+extern struct cjson_functions {
+    CJSON_FUNCTIONS(AS_MEMBER)
+} cjson;
+#undef AS_MEMBER
 
-#define FOR_EACH_ITEM(item, parent) for (const json_t *(item) = (parent)->first; (item); (item) = (item)->next)
+#define FOR_EACH_ITEM(item, parent) for (cJSON * (item) = (parent)->child; (item); (item) = (item)->next)
 
-/* Makes a value from copies of `key` and `text`, and appends it to `parent` unless that is NULL.
- * Returns NULL if out of memory. */
-json_t *json_add(json_t *parent, const char *key, json_type_t type, const char *text);
-/* Frees a whole tree, which may be NULL. It wipes the strings first, since they may be passwords. */
-void json_free(json_t *root);
+/* `types` is one or more of cJSON_Object, cJSON_NULL and so on. `value` may be NULL. */
+static inline bool json_is(const cJSON *value, int types)
+{
+    return value && (value->type & types);
+}
 
 /* NULL unless `value` is a string. */
-static inline const char *json_string(const json_t *value)
+static inline const char *json_string(const cJSON *value)
 {
-    return value && value->type == JSON_STRING ? value->text : NULL;
+    return json_is(value, cJSON_String) ? value->valuestring : NULL;
 }
+
+/* Frees a whole tree, which may be NULL. It wipes the strings first, since they may be passwords. */
+void json_free(cJSON *root);
 
 #endif

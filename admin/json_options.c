@@ -8,14 +8,14 @@
 #include <stdlib.h>
 
 /* A password of digits may be written without quotes, so a number is taken as it was spelt. */
-static const char *verbatim_text(const json_t *value)
+static const char *verbatim_text(const cJSON *value)
 {
-    return value->type == JSON_NUMBER ? value->text : json_string(value);
+    return json_is(value, cJSON_String | cJSON_Raw) ? value->valuestring : NULL;
 }
 
-pool_status_t option_from_json(pool_config_t *config, option_id_t id, const json_t *value)
+pool_status_t option_from_json(pool_config_t *config, option_id_t id, const cJSON *value)
 {
-    if (value->type == JSON_NULL)
+    if (json_is(value, cJSON_NULL))
         return config_change(config, id, NULL);
     char digits[JSON_DIGITS_SIZE];
     bool verbatim = options[id].kind == KIND_TEXT || options[id].kind == KIND_SECRET;
@@ -26,18 +26,18 @@ pool_status_t option_from_json(pool_config_t *config, option_id_t id, const json
     return config_change(config, id, text);
 }
 
-pool_status_t options_from_json(pool_config_t *config, const json_t *object)
+pool_status_t options_from_json(pool_config_t *config, const cJSON *object)
 {
     const char *spelt[OPTION_COUNT] = {0};
     FOR_EACH_ITEM (member, object) {
         option_id_t id;
-        pool_status_t status = option_find(member->key, &id);
+        pool_status_t status = option_find(member->string, &id);
         if (status != POOL_OK)
             return status;
         if (spelt[id])
             return fail(POOL_CONFIG, "%s is given twice, as \"%s\" and \"%s\"", options[id].name, spelt[id],
-                        member->key);
-        spelt[id] = member->key;
+                        member->string);
+        spelt[id] = member->string;
         status = option_from_json(config, id, member);
         if (status != POOL_OK)
             return status;

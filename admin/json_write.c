@@ -6,61 +6,73 @@
 
 #include <inttypes.h>
 #include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
 
-static json_out_t put(json_out_t parent, const char *key, json_type_t type, const char *text)
+/* Takes over `item`, which is NULL if memory ran out. */
+static json_out_t attach(json_out_t parent, const char *key, cJSON *item)
 {
-    json_t *value = parent.node ? json_add(parent.node, key, type, text) : NULL;
-    *parent.incomplete |= !value;
-    return (json_out_t){value, parent.incomplete};
-}
-
-void put_copy(json_out_t parent, const char *key, const json_t *value) /* NOLINT(misc-no-recursion) */
-{
-    json_out_t copy = put(parent, key, value->type, value->text);
-    FOR_EACH_ITEM (item, value)
-        put_copy(copy, item->key, item);
+    if (key ? cjson.AddItemToObject(parent.node, key, item) : cjson.AddItemToArray(parent.node, item))
+        return (json_out_t){item, parent.incomplete};
+    json_free(item);
+    *parent.incomplete = true;
+    return (json_out_t){NULL, parent.incomplete};
 }
 
 json_out_t put_object(json_out_t parent, const char *key)
 {
-    return put(parent, key, JSON_OBJECT, NULL);
+    return attach(parent, key, cjson.CreateObject());
 }
 
 json_out_t put_array(json_out_t parent, const char *key)
 {
-    return put(parent, key, JSON_ARRAY, NULL);
+    return attach(parent, key, cjson.CreateArray());
 }
 
 void put_text(json_out_t parent, const char *key, const char *text)
 {
-    put(parent, key, text ? JSON_STRING : JSON_NULL, text);
+    attach(parent, key, text ? cjson.CreateString(text) : cjson.CreateNull());
 }
 
 void put_boolean(json_out_t parent, const char *key, bool value)
 {
-    put(parent, key, JSON_BOOLEAN, value ? "true" : "false");
+    attach(parent, key, cjson.CreateBool(value));
 }
+
+/* cJSON_Duplicate() would call the program's copy of itself for each child. */
+void put_copy(json_out_t parent, const char *key, const cJSON *value) /* NOLINT(misc-no-recursion) */
+{
+    if (json_is(value, cJSON_Object | cJSON_Array)) {
+        json_out_t copy = json_is(value, cJSON_Object) ? put_object(parent, key) : put_array(parent, key);
+        FOR_EACH_ITEM (item, value)
+            put_copy(copy, item->string, item);
+    } else if (json_is(value, cJSON_True | cJSON_False)) {
+        put_boolean(parent, key, json_is(value, cJSON_True));
+    } else if (json_is(value, cJSON_Raw)) {
+        attach(parent, key, cjson.CreateRaw(value->valuestring));
+    } else {
+        put_text(parent, key, json_string(value));
+    }
+}
+
+/* Numbers go in as text, since cJSON prints only 15 digits of most. */
 
 void put_count(json_out_t parent, const char *key, uint64_t count)
 {
     char digits[DECIMAL_SIZE];
     snprintf(digits, sizeof digits, "%" PRIu64, count);
-    put(parent, key, JSON_NUMBER, digits);
+    attach(parent, key, cjson.CreateRaw(digits));
 }
 
 void put_integer(json_out_t parent, const char *key, int64_t value)
 {
     char digits[DECIMAL_SIZE];
     snprintf(digits, sizeof digits, "%" PRId64, value);
-    put(parent, key, JSON_NUMBER, digits);
+    attach(parent, key, cjson.CreateRaw(digits));
 }
 
 void put_milliseconds(json_out_t parent, const char *key, int64_t nanoseconds)
 {
     char digits[DECIMAL_SIZE];
-    put(parent, key, JSON_NUMBER, decimal(digits, nanoseconds / MICROSECOND, MILLISECOND / MICROSECOND));
+    attach(parent, key, cjson.CreateRaw(decimal(digits, nanoseconds / MICROSECOND, MILLISECOND / MICROSECOND)));
 }
 
 static int days_in_month(int year, int month)
@@ -87,66 +99,14 @@ void put_time(json_out_t parent, const char *key, int64_t nanoseconds_since_epoc
     put_text(parent, key, text);
 }
 
-typedef struct {
-    char *bytes; /* NULL while the text is only measured */
-    size_t size;
-} printer_t;
-
-static void print(printer_t *printer, const char *text)
+char *json_print(const cJSON *json)
 {
-    for (; *text; text++, printer->size++)
-        if (printer->bytes)
-            printer->bytes[printer->size] = *text;
-}
-
-static void print_string(printer_t *printer, const char *text)
-{
-    static const char special[] = "\"\\\b\f\n\r\t", letters[] = "\"\\bfnrt";
-    print(printer, "\"");
-    for (; *text; text++) {
-        char spelt[sizeof "\\u0000"] = {*text};
-        const char *found = strchr(special, *text);
-        if (found)
-            snprintf(spelt, sizeof spelt, "\\%c", letters[found - special]);
-        else if ((unsigned char)*text < ' ')
-            snprintf(spelt, sizeof spelt, "\\u%04x", (unsigned char)*text);
-        print(printer, spelt);
-    }
-    print(printer, "\"");
-}
-
-static void print_value(printer_t *printer, const json_t *value) /* NOLINT(misc-no-recursion) */
-{
-    bool object = value->type == JSON_OBJECT;
-    if (value->type == JSON_STRING) {
-        print_string(printer, value->text);
-    } else if (object || value->type == JSON_ARRAY) {
-        print(printer, object ? "{" : "[");
-        FOR_EACH_ITEM (item, value) {
-            if (object) {
-                print_string(printer, item->key);
-                print(printer, ":");
-            }
-            print_value(printer, item);
-            print(printer, item->next ? "," : "");
-        }
-        print(printer, object ? "}" : "]");
-    } else {
-        print(printer, value->text ? value->text : "null");
-    }
-}
-
-char *json_print(const json_t *json)
-{
-    printer_t measured = {0};
-    print_value(&measured, json);
-    printer_t printer = {.bytes = calloc(measured.size + 1, 1)};
-    if (!printer.bytes)
+    char *printed = cjson.PrintUnformatted(json);
+    if (!printed)
         return NULL;
-    print_value(&printer, json);
     /* Bytes that are not UTF-8 can only be inside strings, where a backslash is doubled. */
-    char *line = utf8_repair(printer.bytes, "\\\\");
-    free(printer.bytes);
+    char *line = utf8_repair(printed, "\\\\");
+    cjson.free(printed);
     return line;
 }
 

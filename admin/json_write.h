@@ -9,12 +9,12 @@
 
 /* An object or array being filled. Whatever cannot be added sets `*incomplete`. */
 typedef struct {
-    json_t *node;
+    cJSON *node;
     bool *incomplete;
 } json_out_t;
 
 /* `key` is copied, and is NULL in an array. */
-void put_copy(json_out_t parent, const char *key, const json_t *value);
+void put_copy(json_out_t parent, const char *key, const cJSON *value); /* `value` is from json_read() */
 json_out_t put_object(json_out_t parent, const char *key);
 json_out_t put_array(json_out_t parent, const char *key);
 void put_text(json_out_t parent, const char *key, const char *text); /* NULL gives null */
@@ -25,7 +25,7 @@ void put_milliseconds(json_out_t parent, const char *key, int64_t nanoseconds);
 void put_time(json_out_t parent, const char *key, int64_t nanoseconds_since_epoch);
 
 /* One line without its end. free() it; NULL if out of memory. */
-char *json_print(const json_t *json);
+char *json_print(const cJSON *json);
 
 enum { DECIMAL_SIZE = 32 };
 

@@ -9,6 +9,7 @@ libpool_la_SOURCES += \
 	admin/handlers.h \
 	admin/inspect.c \
 	admin/json.c admin/json.h \
+	admin/json_check.c admin/json_check.h \
 	admin/json_options.c admin/json_options.h \
 	admin/json_read.c admin/json_read.h \
 	admin/json_write.c admin/json_write.h \

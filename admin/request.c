@@ -7,9 +7,11 @@
 #include <string.h>
 #include <unistd.h>
 
-static json_out_t begin_reply(bool ok, const json_t *id, bool *incomplete)
+_Static_assert((int)REQUEST_MAX_DEPTH == (int)JSON_MAX_DEPTH, "a request has one limit, with or without a socket");
+
+static json_out_t begin_reply(bool ok, const cJSON *id, bool *incomplete)
 {
-    json_out_t reply = {json_add(NULL, NULL, JSON_OBJECT, NULL), incomplete};
+    json_out_t reply = {cjson.CreateObject(), incomplete};
     put_boolean(reply, "ok", ok);
     if (id)
         put_copy(reply, "id", id);
@@ -23,7 +25,7 @@ static char *end_reply(json_out_t reply)
     return line;
 }
 
-static char *refusal(const json_t *id, const char *code, const char *message)
+static char *refusal(const cJSON *id, const char *code, const char *message)
 {
     bool incomplete = false;
     json_out_t reply = begin_reply(false, id, &incomplete);
@@ -52,9 +54,9 @@ char *reply_to_bad_frame(frame_t frame)
     }
 }
 
-static char *answer(const json_t *request, caller_t *caller)
+static char *answer(const cJSON *request, caller_t *caller)
 {
-    const json_t *id = request_member(request, "id");
+    const cJSON *id = request_member(request, "id");
     bool incomplete = false;
     json_out_t reply = begin_reply(true, id, &incomplete);
     invocation_t invocation = {.caller = caller, .reply = reply, .result = put_object(reply, "result")};
@@ -75,13 +77,13 @@ static char *answer(const json_t *request, caller_t *caller)
 
 char *reply_to_request(const char *text, size_t size, caller_t *caller)
 {
-    json_t *request;
+    cJSON *request;
     pool_status_t status = json_read(text, size, &request);
     if (status == POOL_OVERLOADED)
         return reply_to_bad_frame(FRAME_TOO_DEEP);
     if (status != POOL_OK)
         return status == POOL_CONFIG ? refusal(NULL, "bad_request", pool_errmsg()) : reply_with_failure(status);
-    char *line = request->type == JSON_OBJECT ? answer(request, caller) : reply_to_bad_frame(FRAME_GARBAGE);
+    char *line = json_is(request, cJSON_Object) ? answer(request, caller) : reply_to_bad_frame(FRAME_GARBAGE);
     json_free(request);
     return line;
 }

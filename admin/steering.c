@@ -50,7 +50,7 @@ pool_status_t command_resize(invocation_t *invocation)
     return status;
 }
 
-static pool_status_t read_again(const char *path, json_t **object)
+static pool_status_t read_again(const char *path, cJSON **object)
 {
     struct stat file;
     if (!path)
@@ -64,7 +64,7 @@ static pool_status_t read_again(const char *path, json_t **object)
 pool_status_t command_reload(invocation_t *invocation)
 {
     const char *path = control_source(invocation->pool);
-    json_t *object = NULL;
+    cJSON *object = NULL;
     pool_status_t status = read_again(path, &object);
     if (status != POOL_OK) {
         invocation->code = pool_status_name(status);

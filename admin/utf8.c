@@ -1,7 +1,8 @@
-/* UTF-8, by hand: mbrtowc() and wcrtomb() would follow the program's locale. */
+/* UTF-8, by hand: mbrtowc() would follow the program's locale. */
 #include "utf8.h"
 
 #include <stdbool.h>
+#include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -50,14 +51,4 @@ char *utf8_repair(const char *text, const char *backslash)
             return copy;
         end += sprintf(end, "%sx%02X", backslash, (unsigned char)*text);
     }
-}
-
-size_t utf8_encode(uint32_t code, char *out)
-{
-    static const uint32_t lead[] = {[2] = 0xC0, [3] = 0xE0, [4] = 0xF0};
-    size_t size = code < 0x80 ? 1 : code < 0x800 ? 2 : code < 0x10000 ? 3 : 4;
-    for (size_t i = size - 1; i > 0; i--, code >>= 6)
-        out[i] = (char)(0x80 | (code & 0x3F));
-    *out = (char)(lead[size] | code);
-    return size;
 }

@@ -1,5 +1,5 @@
 /* A program with a cJSON of its own, whose functions end the process. It loads a configuration file and prints the
- * reply to a request. Usage: cjson_host FILE REQUEST */
+ * reply to each request. Usage: cjson_host FILE REQUEST... */
 #include <pool.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -17,18 +17,21 @@ POISON(Print) POISON(PrintUnformatted) POISON(Delete) POISON(Duplicate) POISON(I
 POISON(CreateObject) POISON(CreateArray) POISON(CreateString) POISON(CreateNumber) POISON(CreateRaw)
 POISON(CreateBool) POISON(CreateNull) POISON(AddItemToObject) POISON(AddItemToObjectCS) POISON(AddItemToArray)
 POISON(GetObjectItem) POISON(GetStringValue) POISON(IsObject) POISON(IsString) POISON(IsNumber) POISON(IsNull)
+POISON(IsArray) POISON(IsBool) POISON(IsTrue) POISON(IsRaw) POISON(CreateTrue) POISON(CreateFalse)
 
 int main(int argc, char **argv)
 /* clang-format on */
 {
     pool_config_t *config = pool_config_new();
-    if (argc != 3 || pool_config_load(config, argv[1]) != POOL_OK) {
+    if (argc < 2 || pool_config_load(config, argv[1]) != POOL_OK) {
         puts(pool_errmsg());
         return 1;
     }
     pool_config_free(config);
-    char *reply = pool_admin_execute(argv[2]);
-    puts(reply);
-    free(reply);
+    for (int i = 2; i < argc; i++) {
+        char *reply = pool_admin_execute(argv[i]);
+        puts(reply);
+        free(reply);
+    }
     return 0;
 }

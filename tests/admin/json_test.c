@@ -1,35 +1,46 @@
-/* The library's JSON: it agrees with cJSON, and shares nothing with a program that uses cJSON. */
+/* The library's JSON: it works beside a program's own cJSON, and its syntax check agrees with cJSON's. */
 #include "helpers.h"
 
 #include <stdlib.h>
 
 ADMIN_SUITE(json);
 
+static const char *in_host(const char *file, const char *request)
+{
+    return output_of(format("'" BUILD_DIR "/tests/admin/cjson_host' '%s' '%s'", file, request));
+}
+
 Test(json, a_program_may_export_its_own_cjson)
 {
     const char *file = write_file("pool.json", json("{'maximum_pool_size':3,'pool_name':'shop'}"));
-    const char *request = json("{'command':'list','id':[1,null,'a']}");
-    assert_contains(output_of(format("'" BUILD_DIR "/tests/admin/cjson_host' '%s' '%s'", file, request)),
-                    json("{'ok':true,'id':[1,null,'a'],'result':{'pid':"));
+    const char *request = json("{'command':'list','id':[1,null,'a',{'b':true}]}");
+    assert_contains(in_host(file, request), json("{'ok':true,'id':[1,null,'a',{'b':true}],'result':{'pid':"));
+    const char *broken[] = {"{\"a\":[1 2]}", "{\"a\" 1}", "[\"\\udc00\"]",      "[1e]",
+                            "[tru]",         "{} x",      format("[1%070d]", 0)};
+    for (size_t i = 0; i < sizeof broken / sizeof *broken; i++)
+        assert_error(strtok(format("%s", in_host(file, broken[i])), "\n"), "bad_request", "line 1");
 }
 
-static int hook_calls;
+enum { HEADER = 16 };
 
-static void *counted_malloc(size_t size)
+/* Blocks from these cannot be passed to free(), nor blocks from malloc() to them. */
+static void *offset_malloc(size_t size)
 {
-    hook_calls++;
-    return malloc(size);
+    char *block = malloc(HEADER + size);
+    return block ? block + HEADER : NULL;
 }
 
-Test(json, the_programs_cjson_hooks_and_error_position_are_left_alone)
+static void offset_free(void *block)
 {
-    const char *broken = "[1,?]";
-    cr_assert_null(cJSON_Parse(broken));
-    cJSON_InitHooks(&(cJSON_Hooks){counted_malloc, free});
-    assert_contains(execute(json("{'command':'help'}")), json("'ok':true"));
+    free((char *)block - HEADER);
+}
+
+Test(json, a_program_may_give_the_shared_cjson_its_own_allocator)
+{
+    cJSON_InitHooks(&(cJSON_Hooks){offset_malloc, offset_free});
+    const char *reply = execute(json("{'command':'help','id':[1.50]}"));
     cJSON_InitHooks(NULL);
-    cr_assert_eq(hook_calls, 0);
-    cr_assert_eq(cJSON_GetErrorPtr(), broken + 3);
+    assert_contains(reply, json("'ok':true,'id':[1.50]"));
 }
 
 #define ANY_OF(choices, seed) (choices)[(size_t)rand_r(seed) % (sizeof(choices) / sizeof *(choices))]
@@ -62,7 +73,9 @@ static const char *random_value(unsigned *seed, int depth) /* NOLINT(misc-no-rec
 /* Whether the library took `request` for JSON. If it did, cJSON must read the same id from it and from the reply. */
 static bool is_read_as_cjson_reads_it(const char *request)
 {
-    const cJSON *id = cJSON_GetObjectItem(parse_reply(execute(request)), "id");
+    const char *reply = execute(request);
+    cr_assert_null(strstr(reply, "nomem"), "the check passed what cJSON refuses: %s", request);
+    const cJSON *id = cJSON_GetObjectItem(parse_reply(reply), "id");
     if (!id)
         return false;
     cJSON *expected = cJSON_ParseWithOpts(request, NULL, true);

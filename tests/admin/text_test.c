@@ -62,7 +62,7 @@ Test(text, sql_with_no_password_is_whole)
 Test(text, numbers_are_exact)
 {
     bool incomplete = false;
-    json_out_t list = {json_add(NULL, NULL, JSON_ARRAY, NULL), &incomplete};
+    json_out_t list = {cJSON_CreateArray(), &incomplete};
     put_count(list, NULL, UINT64_MAX);
     put_count(list, NULL, 9007199254740993);
     put_count(list, NULL, 1000000000000000);
@@ -81,7 +81,7 @@ Test(text, times_agree_with_the_c_library)
 {
     for (time_t second = 0; second < 4200000000; second += 86400 * 29 + 3671) {
         bool incomplete = false;
-        json_out_t list = {json_add(NULL, NULL, JSON_ARRAY, NULL), &incomplete};
+        json_out_t list = {cJSON_CreateArray(), &incomplete};
         put_time(list, NULL, second * 1000000000 + 7999999);
         char expected[40];
         strftime(expected, sizeof expected, "[\"%FT%T.007Z\"]", gmtime(&second));
