@@ -36,10 +36,8 @@ NEEDS(entry_lock) NEEDS(pool_lock) static void cut_session(pool_t *pool, entry_t
         call->stop = why;
     entry->driver->cut(entry->session);
     /* A server does not notice that its client has gone until the statement ends. */
-    if (has_server_cancel(entry) && (runs_statement(call) || (call->exposed && why == POOL_DISCONNECTED))) {
+    if (has_server_cancel(entry) && (runs_statement(call) || (call->exposed && why == POOL_DISCONNECTED)))
         kill_list_add(pool, entry);
-        entry->cancel.keeps_place = entry->driver->cancel_all != NULL;
-    }
     call_announce_progress(entry);
 }
 
@@ -88,14 +86,15 @@ void cancel_by_cutting(pool_t *pool, entry_t *entry, pool_status_t why)
     unlock_entry(entry);
 }
 
-void cancel_conclude(pool_t *pool, entry_t *entry, bool delivered)
+void cancel_extend_grace(entry_t *entry)
 {
-    if (!entry->call.running || entry->call.stop == POOL_OK)
-        return;
-    if (delivered)
+    if (call_is_being_stopped(&entry->call) && !entry->call.cut)
         extend_grace(entry);
-    else
-        cut_session(pool, entry, entry->call.stop);
+}
+
+void cancel_give_up(pool_t *pool, entry_t *entry)
+{
+    cut_session(pool, entry, POOL_TIMEOUT);
 }
 
 /* Locks the entry and its pool, unless it has none. Pools are never freed, so a stale one can be locked. */

@@ -15,7 +15,9 @@ WITHOUT(pool_lock) void cancel_loan(pool_conn_t conn);
 /* query_timeout has changed. */
 void cancel_follow_timeout(pool_t *pool, entry_t *entry);
 NEEDS(pool_lock) void cancel_by_cutting(pool_t *pool, entry_t *entry, pool_status_t why);
-/* A gentle stop has reached the server, or never will. The caller has the entry's lock too. */
-NEEDS(pool_lock) NEEDS(entry_lock) void cancel_conclude(pool_t *pool, entry_t *entry, bool delivered);
+/* A gentle stop has set out, or has reached the server, so its grace starts anew. */
+NEEDS(entry_lock) void cancel_extend_grace(entry_t *entry);
+/* A gentle stop has failed, so the session is cut. */
+NEEDS(pool_lock) NEEDS(entry_lock) void cancel_give_up(pool_t *pool, entry_t *entry);
 
 #endif

@@ -64,6 +64,15 @@ NEEDS(entry_lock) static unsigned outlast_stop(entry_t *entry, unsigned state)
     return call->cut ? state | POOL_SESSION_BROKEN : state;
 }
 
+/* A cancel takes a login, so on a distant server it outlasts the grace of a statement that was only just late.
+ * The loan can start no other statement, so it leaves the wait to whoever cleans up, and the session is spared. */
+NEEDS(entry_lock) static bool may_leave_cancel_behind(const entry_t *entry, unsigned state)
+{
+    const driver_call_t *call = &entry->call;
+    return call->kind == CALL_STATEMENT && call->cancel_under_way && !call->cut && !call->exposed &&
+           !(state & SESSION_UNUSABLE) && clock_now() >= call->limit;
+}
+
 /* A session that was cut for an operator or an eviction says nothing about its server. */
 NEEDS(entry_lock) static unsigned news_of(const entry_t *entry, unsigned state)
 {
@@ -80,7 +89,7 @@ pool_status_t call_end_in_trouble(entry_t *entry, unsigned state)
 {
     driver_call_t *call = &entry->call;
     if (call->stop != POOL_OK)
-        state = outlast_stop(entry, state);
+        state = may_leave_cancel_behind(entry, state) ? state | SESSION_CANCEL_LOOMS : outlast_stop(entry, state);
     pool_status_t stop = call->stop;
     call->stop = POOL_OK;
     /* A worker makes the final calls while the borrower may still own the entry. */
@@ -88,6 +97,20 @@ pool_status_t call_end_in_trouble(entry_t *entry, unsigned state)
         entry->news |= news_of(entry, state);
     call_leave(entry, state);
     return stop;
+}
+
+void call_outlast_cancel(entry_t *entry, int64_t deadline)
+{
+    unsigned state = PEEK(entry->session_state);
+    if (!(state & SESSION_CANCEL_LOOMS))
+        return;
+    state &= ~SESSION_CANCEL_LOOMS;
+    POKE(entry->session_state, state);
+    lock_entry(entry);
+    if (!call_enter(entry, CALL_UPKEEP, deadline, NULL))
+        return;
+    lock_entry(entry);
+    call_end_in_trouble(entry, outlast_stop(entry, state));
 }
 
 void call_attach(entry_t *entry, pool_session_t *session)

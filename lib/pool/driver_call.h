@@ -7,6 +7,8 @@
 #include "pool/watchdog.h"
 
 #define SESSION_UNUSABLE (POOL_SESSION_BROKEN | POOL_SESSION_DEMOTED)
+/* The core's own bit of session_state: a statement has ended, and its cancel may yet arrive. */
+#define SESSION_CANCEL_LOOMS 0x80000000u
 /* How long after a request's limit a call may still take to end by itself. */
 #define LIMIT_GRACE (200 * MILLISECOND)
 
@@ -20,8 +22,17 @@ RELEASES(entry_lock) UNCHECKED_LOCKING static inline void unlock_entry(entry_t *
     brief_lock_drop(&entry->call.lock);
 }
 
+NEEDS(entry_lock) static inline bool call_is_being_stopped(const driver_call_t *call)
+{
+    return call->running && call->stop != POOL_OK;
+}
+
 /* With the entry's lock: a stopped call's owner, or a worker, may be able to go on. */
 void call_announce_progress(entry_t *entry);
+
+/* Precedes a rollback after the limit: if a cancel looms, waits until it can hit no later call. At `deadline` the
+ * session is cut instead. */
+void call_outlast_cancel(entry_t *entry, int64_t deadline);
 
 /* These four are the insides of what follows them. */
 RELEASES(entry_lock) bool call_enter_timed(entry_t *entry, int64_t timeout_ms, const char *sql);
@@ -45,7 +56,7 @@ RELEASES(entry_lock) static inline bool call_enter(entry_t *entry, call_kind_t k
 
 RELEASES(entry_lock) static inline void call_leave(entry_t *entry, unsigned state)
 {
-    POKE(entry->session_state, state | (PEEK(entry->session_state) & POOL_SESSION_BROKEN));
+    POKE(entry->session_state, state | (PEEK(entry->session_state) & (POOL_SESSION_BROKEN | SESSION_CANCEL_LOOMS)));
     POKE(entry->call.deadline, entry->call.resting_deadline);
     entry->call.running = false;
     entry->call.sql = NULL;

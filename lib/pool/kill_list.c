@@ -44,6 +44,17 @@ NEEDS(pool_lock) static void plan(pool_t *pool)
         pool->run.cancels.due = earlier(pool->run.cancels.due, due_time(pool, entry));
 }
 
+/* Whether a cut session takes up room on a server that its replacement would go to. */
+NEEDS(pool_lock) static bool is_in_the_way(const pool_t *pool, const entry_t *entry)
+{
+    if (!entry->driver->cancel_all || entry->settings->endpoint != pool->settings->endpoint)
+        return false;
+    for (const entry_t *other = pool->run.cancels.first; other; other = other->cancel.next)
+        if (other->cancel.unreachable && on_same_server(other, entry))
+            return false;
+    return true;
+}
+
 void kill_list_add(pool_t *pool, entry_t *entry)
 {
     entry->call.cancel_wanted = true;
@@ -51,6 +62,7 @@ void kill_list_add(pool_t *pool, entry_t *entry)
         entry->cancel = (cancel_t){.next = pool->run.cancels.first, .listed = true};
         pool->run.cancels.first = entry;
     }
+    entry->cancel.keeps_place = entry->call.cut && is_in_the_way(pool, entry);
     entry->cancel.since = clock_now();
     entry->cancel.due = entry->cancel.pause = 0;
     if (due_time(pool, entry) == 0)
@@ -111,6 +123,9 @@ NEEDS(pool_lock) static void gather(pool_t *pool, cancel_batch_t *batch)
         lock_entry(entry);
         if (entry->call.cancel_wanted) {
             entry->call.cancel_under_way = true;
+            /* The time that it waited behind another batch says nothing about its session. */
+            if (entry->cancel.pause == 0)
+                cancel_extend_grace(entry);
             batch->was_cut[batch->count] = entry->call.cut;
             batch->results[batch->count] = POOL_CANCEL_UNSENT;
             batch->entries[batch->count++] = entry;
@@ -127,28 +142,60 @@ NEEDS(entry_lock) NEEDS(pool_lock) static void try_later(pool_t *pool, entry_t *
     entry->call.cancel_wanted = entry->driver->cancel_all && !pool->given_up && now - entry->cancel.since < PATIENCE;
 }
 
-/* `refused` says that the server is there, but took no connection. */
 NEEDS(entry_lock)
-NEEDS(pool_lock)
-static void conclude(pool_t *pool, entry_t *entry, pool_cancel_result_t result, bool was_cut, bool refused)
+NEEDS(pool_lock) static void conclude_gentle(pool_t *pool, entry_t *entry, pool_cancel_result_t result, bool reached)
 {
-    driver_call_t *call = &entry->call;
-    call->cancel_under_way = false;
-    if (!call->cut && result == POOL_CANCEL_UNSENT && refused && call->running)
+    bool stopping = call_is_being_stopped(&entry->call);
+    entry->call.cancel_wanted = false;
+    if (result == POOL_CANCEL_SENT || result == POOL_CANCEL_GONE)
+        cancel_extend_grace(entry);
+    else if (result == POOL_CANCEL_UNSENT && reached && stopping)
         try_later(pool, entry);
-    else if (!call->cut) {
-        call->cancel_wanted = false;
-        cancel_conclude(pool, entry, result == POOL_CANCEL_SENT || result == POOL_CANCEL_GONE);
-    } else if (was_cut) {
-        if (result == POOL_CANCEL_SENT)
-            entry->cancel.since = clock_now();
-        try_later(pool, entry);
-    }
-    if (result == POOL_CANCEL_IMPOSSIBLE || (result == POOL_CANCEL_GONE && was_cut))
-        call->cancel_wanted = false;
-    if (result == POOL_CANCEL_UNSENT && !refused)
+    /* A KILL that got no answer may yet arrive, so its session is spoiled even if the statement has ended. */
+    else if (stopping || !reached)
+        cancel_give_up(pool, entry);
+}
+
+NEEDS(entry_lock) NEEDS(pool_lock) static void conclude_cut(pool_t *pool, entry_t *entry, pool_cancel_result_t result)
+{
+    if (result == POOL_CANCEL_SENT)
+        entry->cancel.since = clock_now();
+    try_later(pool, entry);
+    if (result == POOL_CANCEL_GONE)
+        entry->call.cancel_wanted = false;
+    /* An account that the pool has left may be locked for good, and must not keep the new one out. */
+    if (result == POOL_CANCEL_UNSENT && settings_differ(entry->settings, pool->settings, OPTION_USERNAME))
         free_place(pool, entry);
+}
+
+/* `reached` says that the server answered, if only to refuse the connection. A session that was cut while its
+ * gentle stop was under way is due again already. */
+NEEDS(entry_lock)
+NEEDS(pool_lock) static void conclude(pool_t *pool, const cancel_batch_t *batch, size_t i, bool reached)
+{
+    entry_t *entry = batch->entries[i];
+    entry->call.cancel_under_way = false;
+    if (!entry->call.cut)
+        conclude_gentle(pool, entry, batch->results[i], reached);
+    else if (batch->was_cut[i])
+        conclude_cut(pool, entry, batch->results[i]);
+    if (batch->results[i] == POOL_CANCEL_IMPOSSIBLE)
+        entry->call.cancel_wanted = false;
     call_announce_progress(entry);
+}
+
+/* What one batch finds holds for all that server's sessions, or a failover would wait for each batch in turn. */
+NEEDS(pool_lock) static void note_reach(pool_t *pool, const entry_t *tried, bool reached)
+{
+    for (entry_t *entry = pool->run.cancels.first; entry; entry = entry->cancel.next) {
+        if (!on_same_server(entry, tried))
+            continue;
+        entry->cancel.unreachable = !reached;
+        if (!reached)
+            free_place(pool, entry);
+    }
+    if (!reached)
+        session_shun_host(tried);
 }
 
 NEEDS(pool_lock) static void send(pool_t *pool, cancel_batch_t *batch)
@@ -161,12 +208,13 @@ NEEDS(pool_lock) static void send(pool_t *pool, cancel_batch_t *batch)
     pool_status_t status = session_cancel(batch->entries, batch->results, batch->count);
     lock_pool(pool);
 
+    bool reached = status == POOL_BUSY || status == POOL_OK;
     for (size_t i = 0; i < batch->count; i++) {
         lock_entry(batch->entries[i]);
-        conclude(pool, batch->entries[i], batch->results[i], batch->was_cut[i],
-                 status == POOL_BUSY || status == POOL_OK);
+        conclude(pool, batch, i, reached);
         unlock_entry(batch->entries[i]);
     }
+    note_reach(pool, batch->entries[0], reached);
     cancel_batch_t **link = &pool->run.cancels.under_way;
     while (*link != batch)
         link = &(*link)->next;

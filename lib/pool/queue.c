@@ -136,13 +136,17 @@ NEEDS(pool_lock) static void dismiss(pool_t *pool, waiter_t *waiter, pool_status
         signal_thread(pool, waiter, WAITER_DONE);
 }
 
-/* Never before half of its time has gone, so that a few slow requests do not reorder a short queue. */
-static bool has_too_little_time(const pool_t *pool, const waiter_t *waiter)
+/* A few slow requests should not reorder a short queue, so half of its time must have gone. In an overload, work that
+ * needs more than half of the limit could then never finish, so there it is enough that the work hardly fits. */
+NEEDS(pool_lock) static bool has_too_little_time(const pool_t *pool, const waiter_t *waiter)
 {
     if (waiter->limit == NEVER)
         return false;
     int64_t now = clock_now();
-    return waiter->limit - now < earlier(WORK_MARGIN * PEEK(pool->usual_work), now - waiter->since);
+    int64_t left = waiter->limit - now, work = PEEK(pool->usual_work);
+    if (now - pool->run.queue.busy_since >= OVERLOAD_AFTER && left < work + work / 2)
+        return true;
+    return left < earlier(WORK_MARGIN * work, now - waiter->since);
 }
 
 /* In a long queue, each request would get its connection just at its limit, and fail in its SQL. So those

@@ -10,17 +10,12 @@
 enum { SMALL_POOL = 64 };
 #define CENSUS_LIFE (50 * MILLISECOND)
 
-static bool is_small(const pool_t *pool)
-{
-    return PEEK(pool->entry_count) <= SMALL_POOL;
-}
+enum { LEAD_IN_SIZE = 128 };
 
-static bool thread_holds_loan(const pool_t *pool, const waiter_t *waiter)
+static bool has_loan(const pool_t *pool, pid_t thread)
 {
-    if (waiter->holds_loan || waiter->notify || !is_small(pool))
-        return waiter->holds_loan;
     FOR_EACH_ENTRY (entry, pool)
-        if (entry_is_lent_to(entry, waiter->thread))
+        if (entry_is_lent_to(entry, thread))
             return true;
     return false;
 }
@@ -29,6 +24,8 @@ NEEDS(pool_lock) static const char *state_of(const pool_t *pool)
 {
     if (is_paused(pool))
         return "; the pool is suspended";
+    if (pool->run.sharing.asking)
+        return "; other processes have all the places of shared_limit";
     if (pool->run.connects.under_way > 0)
         return "; a connect is under way";
     if (pool->run.cancels.first && pool->run.counted > pool->run.open)
@@ -36,24 +33,45 @@ NEEDS(pool_lock) static const char *state_of(const pool_t *pool)
     return "";
 }
 
-NEEDS(pool_lock) static void explain_timeout(pool_t *pool, const waiter_t *waiter, pool_error_t *error)
+/* For one that has waited in vain. `lead_in` is followed by the counts, and by all that may be the cause. */
+NEEDS(pool_lock)
+static void explain_wait(pool_t *pool, const waiter_t *waiter, pool_status_t status, const char *lead_in,
+                         pool_error_t *error)
 {
-    int64_t now = clock_now();
-    if (waiter->timeout_ms != 0)
-        timing_record(&pool->timings[TIMING_WAIT], now - waiter->since);
     census_t *census = &pool->run.queue.census;
-    if (is_small(pool) || now - census->taken_at > CENSUS_LIFE)
+    bool looks = PEEK(pool->entry_count) <= SMALL_POOL || clock_now() - census->taken_at > CENSUS_LIFE;
+    if (looks)
         *census = stats_census(pool);
+    /* Without a look, only the thread's latest loan is known. */
+    bool holds_loan = waiter->holds_loan || (looks && !waiter->notify && has_loan(pool, waiter->thread));
     size_t open = pool->run.open, active = census->active < open ? census->active : open;
     char oldest[CENSUS_TEXT_SIZE];
     const pool_error_t *cause = &pool->run.connects.failure;
-    error_fill(error, POOL_TIMEOUT, cause->sqlstate, cause->code,
-               "pool \"%s\": no connection after %" PRId64
-               " ms (total=%zu, active=%zu, idle=%zu, waiting=%zu)%s%s%s%s%s",
-               pool->name, (now - waiter->since) / MILLISECOND, open, active, open - active, waiter_count(pool),
-               state_of(pool), census_name_oldest(census, "the oldest loan", oldest),
-               thread_holds_loan(pool, waiter) ? "; this thread holds a loan of this pool itself" : "",
+    error_fill(error, status, cause->sqlstate, cause->code,
+               "pool \"%s\"%s (total=%zu, active=%zu, idle=%zu, waiting=%zu)%s%s%s%s%s", pool->name, lead_in, open,
+               active, open - active, waiter_count(pool), state_of(pool),
+               census_name_oldest(census, "the oldest loan", oldest),
+               holds_loan ? "; this thread holds a loan of this pool itself" : "",
                cause->status ? "; last connect failure: " : "", cause->message);
+}
+
+NEEDS(pool_lock) static void explain_timeout(pool_t *pool, const waiter_t *waiter, pool_error_t *error)
+{
+    int64_t waited = clock_now() - waiter->since;
+    if (waiter->timeout_ms != 0)
+        timing_record(&pool->timings[TIMING_WAIT], waited);
+    char lead_in[LEAD_IN_SIZE];
+    snprintf(lead_in, sizeof lead_in, ": no connection after %" PRId64 " ms", waited / MILLISECOND);
+    explain_wait(pool, waiter, POOL_TIMEOUT, lead_in, error);
+}
+
+NEEDS(pool_lock) static void explain_shedding(pool_t *pool, const waiter_t *waiter, pool_error_t *error)
+{
+    char lead_in[LEAD_IN_SIZE];
+    snprintf(lead_in, sizeof lead_in,
+             " is overloaded: its queue has not been empty for a second, and overload_timeout is %" PRId64 " ms",
+             option_of(pool, OPTION_OVERLOAD_TIMEOUT));
+    explain_wait(pool, waiter, POOL_OVERLOADED, lead_in, error);
 }
 
 NEEDS(pool_lock) static void explain(pool_t *pool, const waiter_t *waiter, pool_status_t status, pool_error_t *error)
@@ -65,11 +83,7 @@ NEEDS(pool_lock) static void explain(pool_t *pool, const waiter_t *waiter, pool_
     else if (status == POOL_SUSPENDED)
         error_fill(error, status, NULL, 0, "pool \"%s\" is suspended, and suspend_policy is fail", name);
     else if (status == POOL_OVERLOADED && waiter->sheds)
-        error_fill(
-            error, status, NULL, 0,
-            "pool \"%s\" is overloaded: its queue has not been empty for a second, and overload_timeout is %" PRId64
-            " ms",
-            name, option_of(pool, OPTION_OVERLOAD_TIMEOUT));
+        explain_shedding(pool, waiter, error);
     else if (status == POOL_OVERLOADED)
         error_fill(error, status, NULL, 0,
                    "pool \"%s\" is overloaded: max_waiters is %" PRId64 ", and as many are waiting", name,

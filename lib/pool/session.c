@@ -2,9 +2,9 @@
 #include "pool/session.h"
 
 #include "config/login.h"
+#include "pool/connect_hook.h"
 #include "pool/cursor.h"
 #include "pool/driver_call.h"
-#include "pool/connect_hook.h"
 #include "pool/loan.h"
 
 #include <inttypes.h>
@@ -41,8 +41,8 @@ static pool_status_t make_ready(entry_t *entry, int64_t deadline, pool_error_t *
 {
     const char *sql = settings_text(entry->settings, OPTION_CONNECTION_INIT_SQL);
     if (sql && run_script(entry, sql, error) != POOL_OK)
-        return end_step(entry, error_fill(error, POOL_CONNECT, error->sqlstate, error->code, "connection_init_sql failed: %s",
-                          error->message));
+        return end_step(entry, error_fill(error, POOL_CONNECT, error->sqlstate, error->code,
+                                          "connection_init_sql failed: %s", error->message));
     if (entry->settings->hooks[HOOK_CONNECT]) {
         pool_status_t status = end_step(entry, POOL_OK);
         if (status == POOL_OK)
@@ -155,6 +155,13 @@ static pool_status_t ping(entry_t *entry, const char *query)
     return status;
 }
 
+void session_shun_host(const entry_t *entry)
+{
+    endpoint_t *endpoint = entry->settings->endpoint;
+    size_t silent = entry->host_index;
+    atomic_compare_exchange_strong(&endpoint->first_host, &silent, (silent + 1) % endpoint_hosts(endpoint));
+}
+
 bool session_validate(entry_t *entry)
 {
     pool_t *pool = PEEK(entry->pool);
@@ -165,11 +172,8 @@ bool session_validate(entry_t *entry)
         valid = call_end(entry) == POOL_OK && status == POOL_OK;
     }
     settings_drop(settings);
-    /* A connect would wait out login_timeout on a host that is silent, so new ones start with the next. */
-    endpoint_t *endpoint = entry->settings->endpoint;
-    size_t silent = entry->host_index;
     if (entry->news & NEWS_SILENT)
-        atomic_compare_exchange_strong(&endpoint->first_host, &silent, (silent + 1) % endpoint_hosts(endpoint));
+        session_shun_host(entry);
     POKE(entry->pinged_at, clock_coarse());
     return valid && !(PEEK(entry->session_state) & SESSION_UNUSABLE);
 }
@@ -198,6 +202,8 @@ static bool reset(entry_t *entry, int64_t deadline)
 /* Asks for the state anew, since native calls may have changed it. Only a rollback needs a deadline. */
 static bool roll_back(entry_t *entry, int64_t *deadline)
 {
+    if (PEEK(entry->session_state) & SESSION_CANCEL_LOOMS)
+        call_outlast_cancel(entry, call_upkeep_deadline(PEEK(entry->pool)));
     if (!call_begin(entry, CALL_UPKEEP, NEVER, NULL))
         return false;
     call_end(entry);
@@ -215,7 +221,8 @@ bool session_clean(entry_t *entry, close_reason_t *reason)
     pool_t *pool = PEEK(entry->pool);
     int64_t deadline = NEVER;
     bool keep = !entry->loan.discarded, exposed = entry->loan.exposed;
-    bool fit = roll_back(entry, &deadline) && keep && !(PEEK(entry->session_state) & (SESSION_UNUSABLE | POOL_SESSION_IN_TRANSACTION));
+    bool fit = roll_back(entry, &deadline) && keep &&
+               !(PEEK(entry->session_state) & (SESSION_UNUSABLE | POOL_SESSION_IN_TRANSACTION));
     bool changed = session_needs_reset(pool, entry);
     loan_forget(entry);
     if (fit && changed)
@@ -238,7 +245,8 @@ void session_close(entry_t *entry)
     entry->driver->session_free(session);
 }
 
-static pool_status_t ask_to_cancel(entry_t *const *entries, pool_cancel_result_t *results, size_t count, const pool_login_t *login)
+static pool_status_t ask_to_cancel(entry_t *const *entries, pool_cancel_result_t *results, size_t count,
+                                   const pool_login_t *login)
 {
     const pool_driver_t *driver = entries[0]->driver;
     pool_error_t ignored;
@@ -264,8 +272,10 @@ pool_status_t session_cancel(entry_t *const *entries, pool_cancel_result_t *resu
     login_t login;
     pool_error_t ignored;
     /* With no password to be had, the server may well be there, so that counts as a refusal. */
-    pool_status_t status = login_prepare(&login, same_login ? current : first->settings, first->host_index, &ignored) == POOL_OK
-                               ? ask_to_cancel(entries, results, count, &login.login) : POOL_BUSY;
+    pool_status_t status =
+        login_prepare(&login, same_login ? current : first->settings, first->host_index, &ignored) == POOL_OK
+            ? ask_to_cancel(entries, results, count, &login.login)
+            : POOL_BUSY;
     login_wipe(&login);
     settings_drop(current);
     return status;

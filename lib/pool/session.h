@@ -2,7 +2,7 @@
 #ifndef LIBPOOL_SESSION_H
 #define LIBPOOL_SESSION_H
 
-#include "pool/pool_state.h"
+#include "pool/driver_call.h"
 
 /* Tries each host of entry->settings in turn. */
 pool_status_t session_open(entry_t *entry, pool_error_t *error);
@@ -21,12 +21,16 @@ void session_close(entry_t *entry);
 pool_status_t session_cancel(entry_t *const *entries, pool_cancel_result_t *results, size_t count);
 void session_free_locks(entry_t *entry);
 
+/* Its host is silent, and a connect would wait out login_timeout there. So new ones start with the next. */
+void session_shun_host(const entry_t *entry);
+
 /* Runs the destructor that pool_conn_set_data() was given. */
 void session_drop_data(entry_t *entry);
 
 enum { MOST_CANCELS_AT_ONCE = 256 };
 
-#define SESSION_UNSETTLED (POOL_SESSION_IN_TRANSACTION | POOL_SESSION_UNFINISHED | POOL_SESSION_UNDONE)
+#define SESSION_UNSETTLED \
+    (POOL_SESSION_IN_TRANSACTION | POOL_SESSION_UNFINISHED | POOL_SESSION_UNDONE | SESSION_CANCEL_LOOMS)
 
 static inline bool session_needs_reset(const pool_t *pool, const entry_t *entry)
 {
