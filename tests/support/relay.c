@@ -11,13 +11,13 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-enum { TICK_MS = 2, NO_CUT = -1 };
+enum { TICK_MS = 2, LONGEST_NAP_MS = 20, NO_CUT = -1 };
 
 typedef struct link {
     relay_t *relay;
     struct link *next;
     int client, server;
-    bool client_spoke_last;
+    bool greeted, client_spoke_last;
     int64_t reply_left; /* bytes until the cut, or NO_CUT */
 } link_t;
 
@@ -26,7 +26,7 @@ struct relay {
     pthread_t acceptor;
     _Atomic(relay_mode_t) mode;
     atomic_bool stopping;
-    atomic_int_least64_t delay_ms, round_trips, accepted, open;
+    atomic_int_least64_t delay_ms, login_delay_ms, round_trips, accepted, open;
 
     pthread_mutex_t lock; /* guards what follows, and the closing of a link's descriptors */
     int listener;
@@ -59,11 +59,21 @@ static bool pass_request(link_t *link, const char *bytes, ssize_t size)
     return send_all(link->server, bytes, size);
 }
 
+/* In short naps, because the delay may be changed meanwhile. */
+static void hold_back(const relay_t *relay, const atomic_int_least64_t *delay_ms)
+{
+    for (int64_t start = now_ms(), left; (left = start + *delay_ms - now_ms()) > 0 && !relay->stopping;)
+        pause_ms(left < LONGEST_NAP_MS ? left : LONGEST_NAP_MS);
+}
+
 static bool pass_reply(link_t *link, const char *bytes, ssize_t size)
 {
     relay_t *relay = link->relay;
-    for (int64_t start = now_ms(); link->client_spoke_last && now_ms() < start + relay->delay_ms && !relay->stopping;)
-        pause_ms(1);
+    if (!link->greeted)
+        hold_back(relay, &relay->login_delay_ms);
+    if (link->client_spoke_last)
+        hold_back(relay, &relay->delay_ms);
+    link->greeted = true;
     link->client_spoke_last = false;
     if (link->reply_left == NO_CUT)
         return send_all(link->client, bytes, size);
@@ -77,7 +87,7 @@ static bool pass_once(link_t *link)
     struct pollfd ends[] = {{link->client, POLLIN, 0}, {link->server, POLLIN, 0}};
     poll(ends, 2, -1);
     if (link->relay->mode == RELAY_SILENT) {
-        pause_ms(TICK_MS);
+        pause_ms(LONGEST_NAP_MS);
         return !((ends[0].revents | ends[1].revents) & POLLHUP);
     }
     char bytes[65536];
@@ -213,6 +223,11 @@ void relay_set_mode(relay_t *relay, relay_mode_t mode)
 void relay_set_delay(relay_t *relay, int64_t delay_ms)
 {
     relay->delay_ms = delay_ms;
+}
+
+void relay_set_login_delay(relay_t *relay, int64_t delay_ms)
+{
+    relay->login_delay_ms = delay_ms;
 }
 
 void relay_cut_all(relay_t *relay)

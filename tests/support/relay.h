@@ -20,6 +20,8 @@ uint16_t relay_port(const relay_t *relay);
 void relay_set_mode(relay_t *relay, relay_mode_t mode);
 /* Holds back each reply for this long. */
 void relay_set_delay(relay_t *relay, int64_t delay_ms);
+/* Holds back the server's greeting, so that logins are slow and open connections are not. */
+void relay_set_login_delay(relay_t *relay, int64_t delay_ms);
 /* Closes every open connection. */
 void relay_cut_all(relay_t *relay);
 /* Once: the next request with `text` in it ("" for any) reaches the server, but its connection

@@ -1,0 +1,104 @@
+/* Many statements that time out together: none may commit later, and they may not flood the server. */
+#include "scene.h"
+
+INCIDENT_SUITE(timeouts);
+
+#define UPDATE "UPDATE hot SET n = n + 1 WHERE id = 1"
+#define IS_UPDATING "INFO LIKE 'UPDATE hot%'"
+
+enum { PILE = 20, FLOOD = 30 };
+
+static pool_conn_t lock_the_row(void)
+{
+    scene_run("CREATE TABLE hot (id INT PRIMARY KEY, n INT); INSERT INTO hot VALUES (1, 0)");
+    pool_conn_t blocker = borrow(scene.direct);
+    assert_ok(pool_begin(blocker));
+    assert_ok(pool_script(blocker, "SELECT n FROM hot FOR UPDATE"));
+    return blocker;
+}
+
+static crowd_t *pile_up(int64_t spread_ms)
+{
+    crowd_t *crowd = crowd_start(pool, (crowd_plan_t){UPDATE, .threads = PILE, .once = true}, spread_ms);
+    crowd_stop(crowd);
+    assert_count(crowd_count(crowd, POOL_TIMEOUT), ==, PILE);
+    assert_count(crowd_failed_in_sql(crowd), ==, PILE);
+    return crowd;
+}
+
+static void assert_none_commits(pool_conn_t blocker)
+{
+    wait_until(scene_sessions(IS_UPDATING) == 0);
+    assert_ok(pool_commit(blocker));
+    assert_ok(pool_release(blocker));
+    assert_count(scene_ask("SELECT n FROM hot FOR UPDATE"), ==, 0);
+    wait_until(stats_of(pool).idle == PILE);
+}
+
+TestOnBoth(timeouts, one_spare_connection_stops_a_pile_up_on_a_lock)
+{
+    scene_begin(server_database(kind), 40);
+    scene_limit_sessions(PILE + 1);
+    pool_conn_t blocker = lock_the_row();
+    scene_open(scene_url(scene.relay, NULL), PILE, "query_timeout", "500");
+    crowd_t *crowd = pile_up(100);
+    assert_count(scene_sessions(IS_UPDATING), <=, crowd_may_still_run(crowd));
+    assert_none_commits(blocker);
+    assert_count(stats_of(pool).closed, ==, crowd_may_still_run(crowd));
+}
+
+TestOnBoth(timeouts, cut_sessions_are_stopped_once_the_server_has_room)
+{
+    scene_begin(server_database(kind), 10);
+    scene_limit_sessions(PILE + 1);
+    pool_conn_t blocker = lock_the_row();
+    pool_t *neighbour = open_pool(scene_url(scene.standby, NULL), "maximum_pool_size", "1", NULL);
+    scene_open(scene_url(scene.relay, NULL), PILE, "query_timeout", "500");
+    assert_count(crowd_may_still_run(pile_up(0)), ==, PILE);
+
+    pool_conn_t conn;
+    assert_fails(pool_acquire_within(pool, 100, &conn), POOL_TIMEOUT, "has yet to end sessions that were cut");
+    assert_count(scene_sessions(IS_UPDATING), ==, PILE);
+    assert_count(stats_of(pool).connect_failures, ==, 0);
+    pool_close(neighbour);
+    assert_none_commits(blocker);
+}
+
+static void flood(server_kind_t kind, int64_t login_delay_ms, int jobs)
+{
+    scene_begin(server_database(kind), 5);
+    scene_open(scene_url(scene.relay, NULL), FLOOD, "query_timeout", "100");
+    relay_set_login_delay(scene.relay, login_delay_ms);
+    scene_watch();
+    crowd_t *crowd =
+        crowd_start(pool, (crowd_plan_t){"SELECT SLEEP(30)", .threads = 2 * FLOOD - jobs, .jobs = jobs}, 100);
+    wait_until(crowd_failed_in_sql(crowd) >= (login_delay_ms ? 2 : 6) * FLOOD);
+    crowd_stop(crowd);
+    assert_count(scene_peak(), <=, FLOOD + 2);
+    wait_until(scene_sessions("INFO LIKE 'SELECT SLEEP%'") == 0);
+    wait_until(stats_of(pool).idle == FLOOD);
+}
+
+TestOnBoth(timeouts, cancels_do_not_flood_the_server)
+{
+    flood(kind, 0, 0);
+}
+
+/* The cancels come too late, so sessions are cut. */
+Test(timeouts, cuts_do_not_flood_the_server)
+{
+    flood(SERVER_MARIADB, 400, FLOOD);
+}
+
+/* The old account can no longer log in to end its sessions, which must not keep the new one out. */
+Test(timeouts, sessions_of_a_former_account_give_up_their_places)
+{
+    scene_begin(server_database(SERVER_MARIADB), 5);
+    pool_conn_t blocker = lock_the_row();
+    scene_open(scene_url(scene.relay, NULL), PILE, "query_timeout", "200");
+    scene_run(format("ALTER USER %s ACCOUNT LOCK", scene.user));
+    assert_count(crowd_may_still_run(pile_up(0)), ==, PILE);
+    assert_ok(pool_set(pool, "username", "app"));
+    wait_until(stats_of(pool).idle == PILE);
+    assert_ok(pool_release(blocker));
+}
