@@ -1,6 +1,6 @@
 /* Runs one statement for many rows: as INSERTs of many rows where those store the same, and else in a loop.
  *
- * A statement with many rows differs from single ones in four ways, and each is avoided here:
+ * A statement with many rows differs from single ones, and each difference is avoided here:
  * - A table without transactions adjusts a bad value in a later row. Only InnoDB's rows are joined.
  * - Outside strict mode, NULL for a NOT NULL column is only a warning. A column's first NULL goes alone.
  * - It reserves a key for every row, and wastes those that it does not use. Joined rows all need one, or none does.
@@ -132,6 +132,9 @@ static pool_status_t decide_on_joining(progress_t *progress)
     const pool_value_t *row = status == POOL_OK && rows.columns == COLUMNS_FOR_A_TABLE ? rows_take(&rows) : NULL;
     const char *definition = row ? text_of(&row[DEFINITION]) : "";
     progress->joins = strstr(definition, "\n) ENGINE=InnoDB") || strstr(definition, "*/ ENGINE=InnoDB");
+    /* Despite IGNORE, MariaDB fails a single row that breaks a CHECK. It passes over one among several. */
+    if (progress->insert.ignores && progress->session->server.mariadb && strstr(definition, " CHECK ("))
+        progress->joins = false;
     if (progress->joins && strstr(definition, " AUTO_INCREMENT"))
         status = find_key(progress);
     rows_free(&rows);

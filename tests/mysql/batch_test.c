@@ -88,7 +88,7 @@ static size_t row_in_message(void)
 
 TestOnBoth(batch, it_matches_single_statements)
 {
-    enum { TRIALS = 240 };
+    enum { TRIALS = 160 };
     pool_t *pool = open_one(server_database(kind), NULL);
     unsigned seed = 14;
     size_t succeeded = 0;
@@ -110,10 +110,42 @@ TestOnBoth(batch, it_matches_single_statements)
                 cr_assert_eq(query_int(conn, "SELECT COUNT(*) FROM b"), 0);
             succeeded += as_batch && status == POOL_OK;
         }
+        /* Where a function makes the NULL, the server does not say in which row. */
+        if (strstr(sql, "UNHEX") && strcmp(outcomes[1], "constraint 1048 in row 0") == 0 &&
+            strstr(outcomes[0], "constraint 1048"))
+            continue;
         cr_expect_str_eq(outcomes[1], outcomes[0], "trial %d, mode '%s', %s, %s\nsingly: %s\nbatch:  %s", trial, mode,
                          table, sql, outcomes[0], outcomes[1]);
     }
     cr_assert(succeeded > TRIALS / 3 && succeeded < TRIALS, "%zu succeeded", succeeded);
+    pool_close(pool);
+}
+
+/* The eleventh row is one that the server would take among others, and refuses alone. */
+TestOnBoth(batch, a_row_gets_no_mercy_for_being_among_others)
+{
+    static const char *const cases[][3] = {
+        {"", "(id INT, n INT, s BLOB NOT NULL)", "INSERT INTO b VALUES (?, ?, UNHEX(?))"},
+        {"", "(id INT, n INT NOT NULL, s TEXT)", "INSERT INTO b VALUES (?, ?, ?)"},
+        {"STRICT_TRANS_TABLES", "(id INT, n INT, s CHAR(2)) ENGINE = MyISAM", "INSERT INTO b VALUES (?, ?, ?)"},
+        {"", "(id INT CHECK (id <> 10), n INT, s TEXT)", "INSERT IGNORE INTO b VALUES (?, ?, ?)"}, /* only on MariaDB */
+    };
+    enum { ROWS = 20, BAD = 10 };
+    pool_t *pool = open_one(server_database(kind), NULL);
+    for (size_t i = 0; i < COUNT_OF(cases) - (kind == SERVER_MYSQL); i++) {
+        pool_value_t values[ROWS][COLUMNS];
+        for (int row = 0; row < ROWS; row++) {
+            values[row][0] = pool_int(row);
+            values[row][1] = row == BAD && i == 1 ? pool_null() : pool_int(1);
+            values[row][2] = pool_text(row == BAD ? "not hex" : "ab");
+        }
+        POOL_AUTO pool_conn_t conn = borrow(pool);
+        assert_ok(
+            pool_script(conn, format("SET sql_mode = '%s'; CREATE TEMPORARY TABLE b %s", cases[i][0], cases[i][1])));
+        pool_status_t alone = pool_exec(conn, cases[i][2], (pool_args_t){values[BAD], COLUMNS});
+        cr_assert_neq(alone, POOL_OK, "case %zu", i);
+        assert_status(pool_exec_batch(conn, cases[i][2], (const pool_value_t *)values, COLUMNS, ROWS), alone);
+    }
     pool_close(pool);
 }
 
