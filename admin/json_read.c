@@ -2,6 +2,7 @@
 #include "json_read.h"
 
 #include "base/error.h"
+#include "base/locks.h"
 #include "json_check.h"
 
 #include <inttypes.h>
@@ -13,12 +14,12 @@
 #define DIGITS "0123456789"
 
 /* Every parse writes cJSON's global error position, so two at once would be a data race. */
-static pthread_mutex_t parser_lock = PTHREAD_MUTEX_INITIALIZER;
+static mutex_t parser_lock = {PTHREAD_MUTEX_INITIALIZER};
 
 /* Nothing reads that position, so a forked child can simply start with a new lock. */
 static void unlock_in_child(void)
 {
-    pthread_mutex_init(&parser_lock, NULL);
+    pthread_mutex_init(&parser_lock.mutex, NULL);
 }
 
 __attribute__((constructor)) static void watch_forks(void)
@@ -48,9 +49,9 @@ static bool keep_spellings(cJSON *value, const char *const **numbers) /* NOLINT(
 /* The text has passed json_check(), so only memory can be lacking. */
 static pool_status_t parse(const char *text, size_t size, const char *const *numbers, cJSON **json)
 {
-    pthread_mutex_lock(&parser_lock);
+    mutex_lock(&parser_lock);
     cJSON *parsed = cjson.ParseWithLengthOpts(text, size + 1, NULL, true);
-    pthread_mutex_unlock(&parser_lock);
+    mutex_unlock(&parser_lock);
     if (!parsed || !keep_spellings(parsed, &numbers)) {
         json_free(parsed);
         return fail_no_memory();

@@ -1,4 +1,5 @@
 /* The admin socket's listener: its life, its clients, and fork(). */
+#include "base/locks.h"
 #include "base/thread.h"
 #include "client.h"
 #include "group.h"
@@ -33,17 +34,17 @@ struct libpool_admin {
 
 /* Held while a descriptor is opened or closed and its record changed, and across fork(), so that a child closes
  * exactly those that it inherited. No other lock of the library is taken under it. */
-static pthread_mutex_t descriptors_lock = PTHREAD_MUTEX_INITIALIZER;
-static pool_admin_t *servers;
+static mutex_t descriptors_lock = {PTHREAD_MUTEX_INITIALIZER};
+static pool_admin_t *servers GUARDED_BY(descriptors_lock);
 
-static void lock_descriptors(void)
+static void lock_descriptors(void) TAKES(descriptors_lock)
 {
-    pthread_mutex_lock(&descriptors_lock);
+    mutex_lock(&descriptors_lock);
 }
 
-static void unlock_descriptors(void)
+static void unlock_descriptors(void) RELEASES(descriptors_lock)
 {
-    pthread_mutex_unlock(&descriptors_lock);
+    mutex_unlock(&descriptors_lock);
 }
 
 static void close_descriptors(const pool_admin_t *admin)
@@ -58,7 +59,7 @@ static void close_descriptors(const pool_admin_t *admin)
 
 /* A child closes the descriptors. Otherwise the socket would look alive after the parent's death, and its clients
  * would go on waiting. */
-static void disown_in_child(void)
+static void disown_in_child(void) RELEASES(descriptors_lock)
 {
     for (; servers; servers = servers->next) {
         close_descriptors(servers);
