@@ -14,6 +14,7 @@ typedef struct {
     connection_report_t report;
     char host[256];
     char sql[1024];
+    char tag[TAG_SIZE];
 } snapshot_t;
 
 static void describe_loan(entry_t *entry, uint64_t word, snapshot_t *snapshot)
@@ -31,6 +32,8 @@ static void describe_loan(entry_t *entry, uint64_t word, snapshot_t *snapshot)
 
     /* The text is the borrower's, and valid only while its call is. */
     lock_entry(entry);
+    if (*entry->tag)
+        report->tag = memcpy(snapshot->tag, entry->tag, TAG_SIZE);
     if (entry->call.sql) {
         size_t length = strnlen(entry->call.sql, sizeof snapshot->sql - 1);
         *(char *)mempcpy(snapshot->sql, entry->call.sql, length) = '\0';

@@ -9,6 +9,8 @@
 #include "pool/close_reason.h"
 #include "pool/event_report.h"
 #include "pool/timing_id.h"
+#include "usage/counts.h"
+#include "usage/tally.h"
 
 #include <stdatomic.h>
 #include <sys/types.h>
@@ -59,6 +61,11 @@ typedef struct {
     int64_t oldest_wait;
     uint64_t closed_by[CLOSE_REASON_COUNT];
     timing_report_t timings[TIMING_COUNT];
+    uint64_t statements, statement_errors[STATUS_COUNT], cache_misses, retries, resets;
+    timing_report_t statement_time;
+    uint64_t peak_active, shared_in_use;
+    uint64_t group_commits, grouped_transactions;
+    double mean_group_size;
     char last_error[ERROR_MESSAGE_SIZE]; /* the last failed connect, or "" if one has succeeded since */
 } metrics_t;
 
@@ -81,6 +88,7 @@ typedef struct {
     int64_t held;
     pid_t thread;
     const char *site; /* may be NULL */
+    const char *tag;  /* may be NULL */
     const char *sql;  /* the start of the running statement, or NULL */
 } connection_report_t;
 
@@ -88,6 +96,20 @@ void control_connections(pool_t *pool, void (*visit)(void *arg, const connection
 
 /* Oldest first. */
 pool_status_t control_events(pool_t *pool, void (*visit)(void *arg, const event_report_t *event), void *arg);
+
+/* Statements, call sites, and what they show to be wrong */
+
+/* All since the last reset, costliest first. tally_list_free() it. */
+pool_status_t control_usage(pool_t *pool, table_id_t table, bool reset, tally_list_t *list);
+
+typedef struct {
+    const char *kind;
+    char message[ERROR_MESSAGE_SIZE + 256]; /* the evidence */
+    const char *advice;
+} finding_t;
+
+/* Worst first. `visit` runs with no lock held. */
+pool_status_t control_diagnose(pool_t *pool, void (*visit)(void *arg, const finding_t *finding), void *arg);
 
 /* Steering */
 

@@ -1,6 +1,8 @@
 libpool_la_SOURCES += \
 	lib/control/connection_list.c \
 	lib/control/control.h \
+	lib/control/diagnose.c \
+	lib/control/evidence.c lib/control/evidence.h \
 	lib/control/fork.c lib/control/fork.h \
 	lib/control/metrics.c \
 	lib/control/open.c \

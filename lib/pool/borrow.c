@@ -2,13 +2,14 @@
 #include "pool/borrow.h"
 #include "base/thread.h"
 #include "pool/bag.h"
+#include "pool/connect_hook.h"
 #include "pool/housekeeper.h"
 #include "pool/loan.h"
 #include "pool/queue.h"
 #include "pool/registry.h"
 #include "pool/session.h"
 #include "pool/stats.h"
-#include "pool/connect_hook.h"
+#include "pool/watch.h"
 #include "pool/worker.h"
 
 #include <unistd.h>
@@ -185,15 +186,27 @@ static pid_t own_thread(void)
 
 static pool_conn_t lend(pool_t *pool, const waiter_t *waiter, entry_t *entry, uint64_t word)
 {
+    int64_t waited = 0, now = clock_coarse();
     if (waiter->since == 0)
         POKE(entry->instant_loans, PEEK(entry->instant_loans) + 1);
     else {
         POKE(entry->timed_loans, PEEK(entry->timed_loans) + 1);
-        timing_record(&pool->timings[TIMING_WAIT], clock_now() - waiter->since);
+        waited = clock_now() - waiter->since;
+        timing_record(&pool->timings[TIMING_WAIT], waited);
     }
     own_thread();
+    const entry_t *last = hints[pool->hint_slot];
     hints[pool->hint_slot] = entry;
-    stamp(entry, waiter->site, clock_coarse());
+    stamp(entry, waiter->site, now);
+    /* With a trace function every borrow comes here, which is too often to count the loans. */
+    stats_seek_peak(pool, now, entry != last || !trace_is_on());
+    if (waited > 0)
+        watch_wait(pool, entry, waited);
+    entry->traced = trace_is_on();
+    if (entry->traced) {
+        entry->traced_since = clock_now();
+        entry->traced_wait = waited;
+    }
     return (pool_conn_t){entry, serial_of(word)};
 }
 
@@ -267,6 +280,10 @@ __attribute__((noinline)) static pool_status_t borrow(pool_t *pool, int64_t time
 
     waiter_t waiter = {.timeout_ms = timeout_ms, .limit = NEVER, .site = site, .entry = entry};
     pool_status_t status = borrow_and_wait(pool, &waiter, conn);
+    if (status == POOL_OK)
+        watch_borrow(conn->entry);
+    else
+        watch_refusal(pool, &waiter, NULL, NULL);
     if (waiter.holds_pool)
         drop_pool(pool);
     return status;
@@ -274,7 +291,7 @@ __attribute__((noinline)) static pool_status_t borrow(pool_t *pool, int64_t time
 
 pool_status_t pool_acquire_at(pool_t *pool, int64_t timeout_ms, pool_conn_t *conn, const char *site)
 {
-    if (!pool || !conn || timeout_ms < POOL_DEFAULT_TIMEOUT || (PEEK(pool->gate) & GATE_SHUT))
+    if (!pool || !conn || timeout_ms < POOL_DEFAULT_TIMEOUT || (PEEK(pool->gate) & GATE_SHUT) || trace_is_on())
         return borrow(pool, timeout_ms, conn, site, NULL);
     entry_t *entry = hints[pool->hint_slot];
     uint64_t serial = claim_hint(pool, entry);

@@ -4,7 +4,8 @@
 
 #include "pool/pool_state.h"
 
-/* pool_acquire() for a waiter that the caller has filled in. The caller drops the pool if waiter->holds_pool. */
+/* pool_acquire() for a waiter that the caller has filled in. The caller drops the pool if waiter->holds_pool,
+ * and calls watch_borrow() or watch_refusal(). */
 pool_status_t borrow_and_wait(pool_t *pool, waiter_t *waiter, pool_conn_t *conn);
 /* Checks waiter->entry and lends it. If it was unfit, the waiter has failed, or must wait for another. */
 bool borrow_accept(pool_t *pool, waiter_t *waiter, pool_conn_t *conn);

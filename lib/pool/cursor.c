@@ -7,6 +7,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+enum { USUAL_COPY_SIZE = 256, LARGEST_COPY_KEPT = 8192 };
+
 static bool is_open(const cursor_t *cursor)
 {
     return PEEK(cursor->serial) % 2 == 1;
@@ -49,6 +51,28 @@ pool_rows_t cursor_open(entry_t *entry, const pool_outcome_t *outcome, const cha
     return (pool_rows_t){cursor, advance_serial(cursor)};
 }
 
+void cursor_copy_sql(cursor_t *cursor, const char *sql)
+{
+    size_t size = strlen(sql) + 1;
+    if (size > cursor->copy_size) {
+        free(cursor->copy);
+        size_t wanted = size > USUAL_COPY_SIZE ? size : USUAL_COPY_SIZE;
+        cursor->copy = malloc(wanted);
+        cursor->copy_size = cursor->copy ? wanted : 0;
+    }
+    cursor->has_copy = cursor->copy && memcpy(cursor->copy, sql, size);
+}
+
+static void forget_copy(cursor_t *cursor)
+{
+    cursor->has_copy = false;
+    if (cursor->copy_size <= LARGEST_COPY_KEPT)
+        return;
+    free(cursor->copy);
+    cursor->copy = NULL;
+    cursor->copy_size = 0;
+}
+
 void cursor_keep_failure(cursor_t *cursor)
 {
     loan_t *loan = &cursor->entry->loan;
@@ -76,7 +100,9 @@ pool_status_t cursors_check(const entry_t *entry, unsigned depth)
         if (!cursor->blocks_commit || cursor->error_depth < depth)
             continue;
         pool_status_t status = error_replay(&cursor->error);
-        return error_explain(status, "%.800s; that was in rows that are still open, so the work cannot be committed: check pool_rows_close, or call pool_rollback",
+        return error_explain(status,
+                             "%.800s; that was in rows that are still open, so the work cannot be committed: check "
+                             "pool_rows_close, or call pool_rollback",
                              pool_errmsg());
     }
     return POOL_OK;
@@ -118,12 +144,19 @@ static bool finish(cursor_t *cursor, int64_t deadline, kept_error_t *kept)
     bool draining = entry->loan.stream == cursor && !cursor->ended;
     bool was_in_transaction = PEEK(entry->session_state) & POOL_SESSION_IN_TRANSACTION;
     if (draining)
-        deadline = earlier(earlier(deadline, call_upkeep_deadline(PEEK(entry->pool))), with_grace(later(loan_limit(entry), clock_now())));
+        deadline = earlier(earlier(deadline, call_upkeep_deadline(PEEK(entry->pool))),
+                           with_grace(later(loan_limit(entry), clock_now())));
     if (!(draining ? call_begin_drain(entry, deadline, cursor->sql)
                    : call_begin(entry, CALL_UPKEEP, deadline, cursor->sql)))
         return false;
     pool_error_t error;
+    /* Otherwise the call is too short to be worth two reads of the clock. */
+    bool timed = draining || cursor->meter.fetches >= PRECISE_FETCHES;
+    if (timed)
+        meter_resume(&cursor->meter, entry);
     pool_status_t status = entry->driver->finish(cursor->result, &error);
+    if (timed)
+        meter_charge(&cursor->meter, entry);
     /* The failure of a drain that was stopped is only the echo of that. */
     bool failed = call_end(entry) == POOL_OK && status != POOL_OK;
     /* The query ran on while its rows were dropped, and may have met a deadlock. */
@@ -132,7 +165,7 @@ static bool finish(cursor_t *cursor, int64_t deadline, kept_error_t *kept)
         error_last(&error);
         failed = true;
     }
-    if (failed && kept)
+    if (failed)
         error_keep(kept, &error);
     return true;
 }
@@ -141,6 +174,8 @@ static bool finish(cursor_t *cursor, int64_t deadline, kept_error_t *kept)
 __attribute__((flatten)) void cursor_close(cursor_t *cursor, int64_t deadline, kept_error_t *error)
 {
     advance_serial(cursor);
+    if (!error)
+        error = &cursor->error;
     if (!cursor->result || finish(cursor, deadline, error))
         make_spare(cursor);
     cursor->row = NULL;
@@ -149,13 +184,16 @@ __attribute__((flatten)) void cursor_close(cursor_t *cursor, int64_t deadline, k
         cursor_free_scraps(cursor);
     if (cursor->blocks_commit)
         stop_blocking(cursor);
-    if (cursor->error.status != POOL_OK)
-        error_forget(&cursor->error);
     if (cursor->entry->loan.stream == cursor) {
         cursor->entry->loan.stream = NULL;
         free(cursor->sql);
         cursor->sql = NULL;
     }
+    meter_finish(&cursor->meter, cursor->entry, cursor->has_copy ? cursor->copy : NULL, error->status, error);
+    if (cursor->has_copy)
+        forget_copy(cursor);
+    if (cursor->error.status != POOL_OK)
+        error_forget(&cursor->error);
 }
 
 void cursors_close_all(entry_t *entry, int64_t deadline)

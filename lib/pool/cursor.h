@@ -3,6 +3,7 @@
 #ifndef LIBPOOL_CURSOR_H
 #define LIBPOOL_CURSOR_H
 
+#include "pool/meter.h"
 #include "pool/pool_state.h"
 
 /* Text that a getter made from the current row. */
@@ -17,8 +18,8 @@ struct libpool_cursor {
     _Atomic uint64_t serial; /* odd while open; relaxed, like a loan's */
     entry_t *entry;
     cursor_t *next, *previous; /* `previous` only while it is open */
-    pool_result_t *result;   /* NULL if the statement had no columns */
-    const pool_value_t *row; /* NULL before the first and after the last */
+    pool_result_t *result;     /* NULL if the statement had no columns */
+    const pool_value_t *row;   /* NULL before the first and after the last */
     const pool_value_t *first_row;
     int columns;
     bool fetched_ahead; /* the query's own call fetched `first_row`, which has yet to be read */
@@ -30,12 +31,18 @@ struct libpool_cursor {
     unsigned error_depth; /* the loan's nesting when `error` came */
     scrap_t *scraps;
     char *sql; /* of a stream, for operators; may be NULL */
+    meter_t meter;
+    bool has_copy; /* `copy` is the statement's whole text, for its trace and the log */
+    char *copy;    /* stays for the next statement, unless it is large */
+    size_t copy_size;
 };
 
 /* Returns the one that cursor_open() will take, or NULL if out of memory. */
 cursor_t *cursor_reserve(entry_t *entry);
 /* `stream_sql` is NULL unless it is a stream. */
 pool_rows_t cursor_open(entry_t *entry, const pool_outcome_t *outcome, const char *stream_sql, unsigned stops);
+/* Without memory for it, the statement is traced without its text. */
+void cursor_copy_sql(cursor_t *cursor, const char *sql);
 /* Keeps the thread's last failure for pool_rows_close(). */
 __attribute__((cold)) void cursor_keep_failure(cursor_t *cursor);
 /* Fails with an error of open rows that came at this depth of nesting or below it, if there is one. */

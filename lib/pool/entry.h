@@ -58,7 +58,8 @@ typedef struct {
     int64_t resting_deadline GUARDED_BY(entry_lock); /* holds between calls; NEVER unless the connect hook runs */
     int64_t limit GUARDED_BY(entry_lock);            /* of a statement's request, or a drain's last moment */
     int64_t started GUARDED_BY(entry_lock);          /* of a statement that has a timeout */
-    int64_t pool_timeout_ms GUARDED_BY(entry_lock);  /* the query_timeout that a statement runs under, or -1 if the loan has its own */
+    int64_t pool_timeout_ms
+        GUARDED_BY(entry_lock); /* the query_timeout that a statement runs under, or -1 if the loan has its own */
     const char *sql GUARDED_BY(entry_lock);
     _Atomic uint64_t revoked; /* the serial of a loan whose job was cancelled; written under the lock */
     atomic_uint progress;     /* a futex, raised when a stopped call's owner or a worker may go on */
@@ -77,14 +78,14 @@ enum { TAG_SIZE = 64 };
 typedef struct {
     int64_t changes, last_insert_id;
     int64_t query_timeout_ms;
-    int64_t limit;                  /* when the request's time is up; NEVER or 0 if it has no limit, and never 0 for a job */
-    kept_error_t doom;              /* why the transaction can only be rolled back */
-    kept_error_t failed_begin;      /* why there is no transaction, although the borrower asked for one */
+    int64_t limit;             /* when the request's time is up; NEVER or 0 if it has no limit, and never 0 for a job */
+    kept_error_t doom;         /* why the transaction can only be rolled back */
+    kept_error_t failed_begin; /* why there is no transaction, although the borrower asked for one */
     cursor_t *stream;
-    unsigned rows_errors;           /* open rows with an error that a commit must not pass over */
-    unsigned nesting;               /* calls of pool_transact_on() that have not returned */
-    unsigned errors_before;         /* errors_raised when the last statement began */
-    unsigned mode;                  /* as the driver was last told it */
+    unsigned rows_errors;   /* open rows with an error that a commit must not pass over */
+    unsigned nesting;       /* calls of pool_transact_on() that have not returned */
+    unsigned errors_before; /* errors_raised when the last statement began */
+    unsigned mode;          /* as the driver was last told it */
     pool_isolation_t isolation;
     bool own_timeout;
     bool begun;       /* pool_begin() awaits its commit or rollback */
@@ -94,8 +95,8 @@ typedef struct {
     bool reads;       /* POOL_READS */
     bool shared;      /* its transaction is a group's */
     bool tagged;
-    bool in_hook;     /* it is the connect hook's handle, and no real loan */
-    bool discarded;   /* by pool_discard() */
+    bool in_hook;   /* it is the connect hook's handle, and no real loan */
+    bool discarded; /* by pool_discard() */
 } loan_t;
 
 /* An entry's place in the pool's list of statements to stop; see cancel.h. */
@@ -126,6 +127,7 @@ struct libpool_entry {
     _Atomic uint64_t instant_loans; /* loans with no wait to measure */
     _Atomic pid_t thread;
     bool touched;                     /* `loan` is in use */
+    bool traced;                      /* the loan began with a trace function set */
     _Atomic uint64_t instant_returns; /* loans held for less than a clock tick */
     int64_t overtaken;                /* the arrival of the last waiter that a loan of this entry passed */
 
@@ -140,7 +142,11 @@ struct libpool_entry {
     void (*destroy_data)(void *data);
     loan_t loan;
     unsigned news;
-    int64_t vouched_at; /* when a ping began that a worker made and no borrower has relied on yet */
+    int64_t vouched_at;        /* when a ping began that a worker made and no borrower has relied on yet */
+    struct ledger *ledger;     /* NULL until its first statement */
+    _Atomic int64_t sql_time;  /* that this loan has spent in statements */
+    _Atomic int64_t sql_since; /* when the running call's share of that began, or 0 */
+    int64_t traced_since, traced_wait;
 
     driver_call_t call;
     char tag[TAG_SIZE] GUARDED_BY(entry_lock); /* of the request, for operators */

@@ -37,6 +37,29 @@ static event_t *event_new(event_report_t report)
     return event;
 }
 
+NEEDS(pool_lock) static event_t **slot_of(pool_t *pool, uint64_t number)
+{
+    return &pool->run.events[number % EVENTS_KEPT];
+}
+
+/* Slow statements can come by the thousand, and must not push out everything else. If they fill half of a
+ * full list, the oldest of them is moved to the front, where the next event replaces it. */
+NEEDS(pool_lock) static void sacrifice_slow_statement(pool_t *pool)
+{
+    uint64_t end = pool->run.event_count, oldest = 0, slow = 0;
+    if (end < EVENTS_KEPT)
+        return;
+    for (uint64_t i = end - EVENTS_KEPT; i < end; i++)
+        if (strcmp((*slot_of(pool, i))->report.kind, EVENT_SLOW_STATEMENT) == 0 && slow++ == 0)
+            oldest = i;
+    if (slow < EVENTS_KEPT / 2)
+        return;
+    event_t *victim = *slot_of(pool, oldest);
+    for (; oldest > end - EVENTS_KEPT; oldest--)
+        *slot_of(pool, oldest) = *slot_of(pool, oldest - 1);
+    *slot_of(pool, oldest) = victim;
+}
+
 void event_add(pool_t *pool, int priority, const char *kind, const char *format, ...)
 {
     char message[ERROR_MESSAGE_SIZE];
@@ -56,6 +79,8 @@ void event_add(pool_t *pool, int priority, const char *kind, const char *format,
     if (last && priority <= LOG_WARNING && !acting && !last->report.by_actor && strcmp(last->message, message) == 0) {
         last->report.time = report.time;
         last->report.count++;
+        if (strcmp(kind, EVENT_SLOW_STATEMENT) == 0)
+            log_note(pool, priority, "%s", message);
         return;
     }
 
@@ -63,7 +88,8 @@ void event_add(pool_t *pool, int priority, const char *kind, const char *format,
     event_t *event = event_new(report);
     if (!event)
         return;
-    event_t **slot = &pool->run.events[pool->run.event_count++ % EVENTS_KEPT];
+    sacrifice_slow_statement(pool);
+    event_t **slot = slot_of(pool, pool->run.event_count++);
     free(*slot);
     *slot = event;
 }

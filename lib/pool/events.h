@@ -5,7 +5,9 @@
 #include "pool/event_report.h"
 #include "pool/pool_state.h"
 
-/* Logs it too, unless it repeats the last one. `kind` is a literal. */
+#define EVENT_SLOW_STATEMENT "slow_statement"
+
+/* Logs it too, unless it is a failure that repeats the last one. `kind` is a literal. */
 NEEDS(pool_lock)
 PRINTF_LIKE(4, 5) void event_add(pool_t *pool, int priority, const char *kind, const char *format, ...);
 NEEDS(pool_lock) void events_clear(pool_t *pool);

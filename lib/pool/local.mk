@@ -14,6 +14,7 @@ libpool_la_SOURCES += \
 	lib/pool/housekeeper.c lib/pool/housekeeper.h \
 	lib/pool/kill_list.c lib/pool/kill_list.h \
 	lib/pool/loan.c lib/pool/loan.h \
+	lib/pool/meter.c lib/pool/meter.h \
 	lib/pool/pool_state.c lib/pool/pool_state.h \
 	lib/pool/queue.c lib/pool/queue.h \
 	lib/pool/refusal.c lib/pool/refusal.h \
@@ -25,5 +26,6 @@ libpool_la_SOURCES += \
 	lib/pool/suspension.c lib/pool/suspension.h \
 	lib/pool/timing_id.h \
 	lib/pool/waiter.c lib/pool/waiter.h \
+	lib/pool/watch.c lib/pool/watch.h \
 	lib/pool/watchdog.c lib/pool/watchdog.h \
 	lib/pool/worker.c lib/pool/worker.h

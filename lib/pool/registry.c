@@ -6,6 +6,7 @@
 #include "pool/sharing.h"
 #include "pool/stats.h"
 #include "pool/watchdog.h"
+#include "usage/usage.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -73,6 +74,10 @@ void registry_start_run(pool_t *pool)
     POKE(pool->retries, 0);
     POKE(pool->resets, 0);
     POKE(pool->period_ends, 0);
+    /* Only a forked child has one here. Without memory for a new one, the pool goes without statistics. */
+    if (pool->usage)
+        usage_abandon(pool->usage);
+    pool->usage = usage_new();
     stats_keep_time_locked(pool, clock_coarse());
     update_gate(pool);
 }
@@ -166,6 +171,9 @@ static void recycle(pool_t *pool)
         entry_recycle(entry);
     POKE(pool->entry_count, 0);
     events_clear(pool);
+    if (pool->usage)
+        usage_drop(pool->usage);
+    pool->usage = NULL;
     sharing_close(pool);
     free(pool->source);
     pool->source = NULL;

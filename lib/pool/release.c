@@ -9,6 +9,7 @@
 #include "pool/registry.h"
 #include "pool/session.h"
 #include "pool/stats.h"
+#include "pool/watch.h"
 #include "pool/worker.h"
 
 #include <inttypes.h>
@@ -38,10 +39,13 @@ static int64_t record_hold(pool_t *pool, entry_t *entry)
     else {
         stats_keep_time(pool, now);
         timing_record(&pool->timings[TIMING_HOLD], now - lent_at);
+        stats_seek_peak(pool, now, false);
     }
+    watch_hold(pool, entry, now - lent_at);
     /* Only a queue needs the estimate, so without one the borrowers share no cache line. */
     if (loan_limit(entry) != NEVER && (PEEK(pool->gate) & GATE_QUEUED))
         note_work(pool, now - lent_at);
+    entry->traced = false;
     stop_clock(entry, now);
     return now - lent_at;
 }
@@ -89,6 +93,22 @@ static void report_return(pool_t *pool, const entry_t *entry, int64_t held)
     unlock_pool(pool);
 }
 
+static bool is_lent(pool_conn_t conn)
+{
+    return loan_is_live(conn) && PEEK(conn.entry->lent_at) != NEVER;
+}
+
+/* Describes a release that is about to happen. False if it is not to be traced. */
+static bool prepare_trace(pool_conn_t conn, loan_trace_t *release)
+{
+    if (!trace_is_on() || !is_lent(conn))
+        return false;
+    entry_t *entry = conn.entry;
+    watch_describe(entry, POOL_TRACE_RELEASE, release);
+    release->trace.duration_ns = clock_now() - (entry->traced ? entry->traced_since : PEEK(entry->lent_at));
+    return true;
+}
+
 /* Marks the loan as ended before any cleaning, so that a second release, a cancel or an abort finds it over. */
 static bool mark_ended(pool_conn_t conn)
 {
@@ -118,7 +138,17 @@ static pool_status_t end_loan(pool_conn_t conn, bool keep)
     return POOL_OK;
 }
 
-void release_with_notice(pool_conn_t conn, void (*notice)(void *arg), void *arg)
+__attribute__((noinline)) static pool_status_t end_and_trace(pool_conn_t conn, bool keep)
+{
+    loan_trace_t release;
+    bool traced = prepare_trace(conn, &release);
+    pool_status_t status = end_loan(conn, keep);
+    if (traced && status == POOL_OK)
+        trace_emit(&release.trace, NULL);
+    return status;
+}
+
+static void end_with_notice(pool_conn_t conn, void (*notice)(void *arg), void *arg)
 {
     if (!mark_ended(conn))
         return;
@@ -133,8 +163,19 @@ void release_with_notice(pool_conn_t conn, void (*notice)(void *arg), void *arg)
     bag_give_back(pool, entry);
 }
 
+void release_with_notice(pool_conn_t conn, void (*notice)(void *arg), void *arg)
+{
+    loan_trace_t release;
+    bool traced = prepare_trace(conn, &release);
+    end_with_notice(conn, notice, arg);
+    if (traced)
+        trace_emit(&release.trace, NULL);
+}
+
 pool_conn_t release_to_group(pool_conn_t conn)
 {
+    loan_trace_t release;
+    bool traced = prepare_trace(conn, &release);
     entry_t *entry = conn.entry;
     mark_ended(conn);
     if (entry->open_cursors)
@@ -153,7 +194,10 @@ pool_conn_t release_to_group(pool_conn_t conn)
     loan_forget(entry);
     entry->loan = next;
     entry->touched = true;
-    return (pool_conn_t){entry, serial_of(entry_renew(entry, STATE_IN_USE))};
+    conn.serial = serial_of(entry_renew(entry, STATE_IN_USE));
+    if (traced)
+        trace_emit(&release.trace, NULL);
+    return conn;
 }
 
 static inline pool_status_t put_back(pool_t *pool, pool_conn_t conn)
@@ -166,15 +210,30 @@ static inline pool_status_t put_back(pool_t *pool, pool_conn_t conn)
     return POOL_OK;
 }
 
-/* For a loan that ran statements, or outlasted a clock tick. */
-__attribute__((noinline)) static pool_status_t release_used(pool_t *pool, pool_conn_t conn)
+static inline pool_status_t put_back_used(pool_t *pool, pool_conn_t conn)
 {
-    if (conn.entry->touched && needs_cleaning(pool, conn.entry))
-        return end_loan(conn, true);
     record_hold(pool, conn.entry);
     if (conn.entry->touched)
         loan_forget(conn.entry);
     return put_back(pool, conn);
+}
+
+__attribute__((noinline)) static pool_status_t put_back_and_trace(pool_t *pool, pool_conn_t conn)
+{
+    loan_trace_t release;
+    bool traced = prepare_trace(conn, &release);
+    pool_status_t status = put_back_used(pool, conn);
+    if (traced)
+        trace_emit(&release.trace, NULL);
+    return status;
+}
+
+/* For a loan that ran statements, is traced, or outlasted a clock tick. */
+__attribute__((noinline)) static pool_status_t release_used(pool_t *pool, pool_conn_t conn)
+{
+    if (conn.entry->touched && needs_cleaning(pool, conn.entry))
+        return end_and_trace(conn, true);
+    return trace_is_on() ? put_back_and_trace(pool, conn) : put_back_used(pool, conn);
 }
 
 pool_status_t pool_release(pool_conn_t conn)
@@ -182,9 +241,9 @@ pool_status_t pool_release(pool_conn_t conn)
     entry_t *entry = conn.entry;
     /* Relaxed: it only keeps a stale handle from writing to the entry. The CAS decides. */
     if (!entry || PEEK(entry->word) != conn.serial)
-        return end_loan(conn, true);
+        return end_and_trace(conn, true);
     pool_t *pool = PEEK(entry->pool);
-    if (entry->touched)
+    if (entry->touched || entry->traced)
         return release_used(pool, conn);
     int64_t now = clock_coarse();
     if (now != PEEK(entry->lent_at))
@@ -197,7 +256,7 @@ pool_status_t pool_release(pool_conn_t conn)
 
 pool_status_t pool_discard(pool_conn_t conn)
 {
-    return end_loan(conn, false);
+    return end_and_trace(conn, false);
 }
 
 void pool_conn_cleanup(pool_conn_t *conn)

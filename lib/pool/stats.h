@@ -3,6 +3,7 @@
 #define LIBPOOL_STATS_H
 
 #include "pool/pool_state.h"
+#include "usage/usage.h"
 
 NEEDS(pool_lock) pool_stats_t stats_count(const pool_t *pool);
 /* Adds the samples that were too short to measure, which entries count by themselves. */
@@ -10,7 +11,13 @@ void stats_count_instants(const pool_t *pool, uint64_t instants[TIMING_COUNT]);
 
 /* Starts a new period of the timings if one is due. The first never waits for the lock. */
 void stats_keep_time(pool_t *pool, int64_t now);
-void stats_keep_time_locked(pool_t *pool, int64_t now);
+NEEDS(pool_lock) void stats_keep_time_locked(pool_t *pool, int64_t now);
+
+/* Keeps peak_active, after a loan has begun or before one ends. A count that every loan changed would be a
+ * cache line that all borrowers fight over, so loans are counted only at such looks. Unless `thorough`,
+ * there is at most one a clock tick. */
+void stats_seek_peak(pool_t *pool, int64_t coarse_now, bool thorough);
+NEEDS(pool_lock) void stats_report_usage(pool_t *pool, int64_t now, usage_report_t *report);
 
 enum { CENSUS_TEXT_SIZE = 400 };
 NEEDS(pool_lock) census_t stats_census(const pool_t *pool);

@@ -1,5 +1,6 @@
 /* pool_exec_batch(): one statement for many rows, all or none. */
 #include "pool/loan.h"
+#include "pool/meter.h"
 #include "sql/execute.h"
 #include "sql/statement.h"
 #include "sql/value.h"
@@ -29,7 +30,8 @@ static pool_status_t run(pool_conn_t conn, void *arg)
     return error_explain(status, "row %" PRIu64 " of %zu: %s", failed_row, batch->rows, pool_errmsg());
 }
 
-pool_status_t pool_exec_batch(pool_conn_t conn, const char *sql, const pool_value_t *values, size_t columns, size_t rows)
+pool_status_t pool_exec_batch(pool_conn_t conn, const char *sql, const pool_value_t *values, size_t columns,
+                              size_t rows)
 {
     entry_t *entry = loan_use(conn);
     if (!entry)
@@ -38,9 +40,10 @@ pool_status_t pool_exec_batch(pool_conn_t conn, const char *sql, const pool_valu
     if (status == POOL_OK)
         status = statement_check(entry);
     if (status != POOL_OK)
-        return status;
+        return meter_refuse(entry, sql, status);
 
-    pool_batch_t batch = {sizeof batch, sql, values, columns, rows, size_option(PEEK(entry->pool), OPTION_STATEMENT_CACHE_SIZE)};
+    pool_batch_t batch = {sizeof batch, sql,  values,
+                          columns,      rows, size_option(PEEK(entry->pool), OPTION_STATEMENT_CACHE_SIZE)};
     int64_t last_insert_id = entry->loan.last_insert_id;
     entry->loan.changes = 0;
     status = rows > 0 ? pool_transact_on(conn, run, &batch) : POOL_OK;

@@ -4,6 +4,7 @@
 #include "pool/cursor.h"
 #include "pool/driver_call.h"
 #include "pool/loan.h"
+#include "pool/meter.h"
 #include "sql/statement.h"
 #include "sql/value.h"
 
@@ -24,10 +25,12 @@ __attribute__((cold)) static pool_status_t check_without_mode(const entry_t *ent
         return wants_rows ? POOL_OK : statement_fail_unbegun(entry);
     if (entry->loan.begun)
         return POOL_OK;
-    return fail(POOL_DRIVER, "the %s driver keeps to POOL_READS only in a transaction; call pool_begin", entry->driver->name);
+    return fail(POOL_DRIVER, "the %s driver keeps to POOL_READS only in a transaction; call pool_begin",
+                entry->driver->name);
 }
 
-static inline pool_status_t begin(statement_t *statement, entry_t *entry, const char *sql, bool wants_rows, pool_outcome_t *outcome)
+static inline pool_status_t begin(statement_t *statement, entry_t *entry, const char *sql, bool wants_rows,
+                                  pool_outcome_t *outcome)
 {
     if (!sql)
         return fail(POOL_MISUSE, "the SQL is NULL");
@@ -61,7 +64,7 @@ static inline pool_status_t execute(entry_t *entry, const char *sql, pool_args_t
     if (status == POOL_OK)
         status = begin(&statement, entry, sql, fetch != POOL_FETCH_NONE, outcome);
     if (status != POOL_OK)
-        return status;
+        return meter_refuse(entry, sql, status);
     const pool_statement_t request = {
         .size = sizeof request,
         .sql = sql,
@@ -69,15 +72,23 @@ static inline pool_status_t execute(entry_t *entry, const char *sql, pool_args_t
         .cache_size = size_option(PEEK(entry->pool), OPTION_STATEMENT_CACHE_SIZE),
         .fetch = fetch,
     };
+    meter_t own_meter, *meter = cursor ? &cursor->meter : &own_meter;
+    meter_start(meter, entry);
     status = entry->driver->execute(entry->session, &request, outcome, &statement.error);
     /* Many queries have one row, and so are spared a second call. A write must not fail over its rows. */
     if (fetch == POOL_FETCH_ROWS && status == POOL_OK && outcome->result && outcome->changes == NO_WRITE) {
         status = entry->driver->next(outcome->result, &cursor->first_row, &statement.error);
         cursor->fetched_ahead = true;
     }
+    meter_ran(meter, entry, sql, outcome);
     /* A write that has committed must not be reported as stopped. In a transaction, it can still be undone. */
     statement.took_effect = outcome->changes > 0 && !statement.was_in_transaction;
-    return end(&statement, status, outcome);
+    status = end(&statement, status, outcome);
+    if (!cursor || status != POOL_OK)
+        return meter_finish(meter, entry, sql, status, NULL);
+    if (meter_needs_sql(meter, entry))
+        cursor_copy_sql(cursor, sql);
+    return POOL_OK;
 }
 
 static pool_status_t query(pool_conn_t conn, const char *sql, pool_args_t args, pool_fetch_t fetch, pool_rows_t *rows)
@@ -127,15 +138,22 @@ pool_status_t pool_stream(pool_conn_t conn, const char *sql, pool_args_t args, p
 pool_status_t pool_script(pool_conn_t conn, const char *sql)
 {
     entry_t *entry = loan_use(conn);
+    if (!entry)
+        return POOL_MISUSE;
     statement_t statement;
     pool_outcome_t outcome;
-    pool_status_t status = entry ? begin(&statement, entry, sql, false, &outcome) : POOL_MISUSE;
+    pool_status_t status = begin(&statement, entry, sql, false, &outcome);
     if (status != POOL_OK)
-        return status;
-    return end(&statement, entry->driver->script(entry->session, sql, &outcome, &statement.error), &outcome);
+        return meter_refuse(entry, sql, status);
+    meter_t meter;
+    meter_start(&meter, entry);
+    status = entry->driver->script(entry->session, sql, &outcome, &statement.error);
+    meter_ran(&meter, entry, sql, &outcome);
+    return meter_finish(&meter, entry, sql, end(&statement, status, &outcome), NULL);
 }
 
-static pool_status_t execute_one_by_one(entry_t *entry, const pool_batch_t *batch, pool_outcome_t *total, pool_error_t *error)
+static pool_status_t execute_one_by_one(entry_t *entry, const pool_batch_t *batch, pool_outcome_t *total,
+                                        pool_error_t *error)
 {
     pool_statement_t request = {.size = sizeof request, .sql = batch->sql, .cache_size = batch->cache_size};
     total->changes = 0;
@@ -160,13 +178,16 @@ pool_status_t execute_batch(entry_t *entry, const pool_batch_t *batch, uint64_t 
     pool_outcome_t outcome;
     pool_status_t status = begin(&statement, entry, batch->sql, false, &outcome);
     if (status != POOL_OK)
-        return status;
+        return meter_refuse(entry, batch->sql, status);
+    meter_t meter;
+    meter_start(&meter, entry);
     if (entry->driver->execute_batch)
         status = entry->driver->execute_batch(entry->session, batch, &outcome, &statement.error);
     else
         status = execute_one_by_one(entry, batch, &outcome, &statement.error);
+    meter_ran(&meter, entry, batch->sql, &outcome);
     *failed_row = outcome.failed_row;
-    return end(&statement, status, &outcome);
+    return meter_finish(&meter, entry, batch->sql, end(&statement, status, &outcome), NULL);
 }
 
 pool_status_t execute_own(entry_t *entry, const char *sql)
@@ -175,9 +196,16 @@ pool_status_t execute_own(entry_t *entry, const char *sql)
     pool_status_t status = statement_start(&statement, entry, sql);
     if (status != POOL_OK)
         return status;
-    const pool_statement_t request = {.size = sizeof request, .sql = sql, .cache_size = size_option(PEEK(entry->pool), OPTION_STATEMENT_CACHE_SIZE)};
+    const pool_statement_t request = {
+        .size = sizeof request, .sql = sql, .cache_size = size_option(PEEK(entry->pool), OPTION_STATEMENT_CACHE_SIZE)};
     pool_outcome_t outcome = {.size = sizeof outcome};
-    return statement_end(&statement, entry->driver->execute(entry->session, &request, &outcome, &statement.error));
+    /* It is not one of the program's statements, but its time is time in SQL. */
+    meter_t meter;
+    meter_start(&meter, entry);
+    status = entry->driver->execute(entry->session, &request, &outcome, &statement.error);
+    if (meter.began)
+        meter_charge(&meter, entry);
+    return statement_end(&statement, status);
 }
 
 int64_t pool_changes(pool_conn_t conn)

@@ -29,6 +29,7 @@ __attribute__((noinline)) static pool_status_t fetch(cursor_t *cursor, bool next
     pool_status_t status = statement_begin(&statement, entry, cursor->sql);
     if (status != POOL_OK)
         return status;
+    meter_resume(&cursor->meter, entry);
     /* Within the call, so that a cancel either is counted by now or stops it. After a cut, no call begins. */
     if (PEEK(entry->stops) != cursor->stops)
         status = error_fill(&statement.error, POOL_CANCELLED, "HY008", 0, "the query was cancelled by pool_cancel");
@@ -40,6 +41,7 @@ __attribute__((noinline)) static pool_status_t fetch(cursor_t *cursor, bool next
         status = entry->driver->next(cursor->result, &cursor->row, &statement.error);
         cursor->ended = status != POOL_OK || !cursor->row;
     }
+    meter_pause(&cursor->meter, entry);
     return statement_end(&statement, status);
 }
 
@@ -59,6 +61,7 @@ bool pool_rows_next(pool_rows_t rows)
         cursor->fetched_ahead = false;
         cursor->row = cursor->first_row;
         cursor->ended = !cursor->row;
+        cursor->meter.rows_read += !cursor->ended;
         return cursor->row;
     }
     if (cursor->scraps)
@@ -68,6 +71,7 @@ bool pool_rows_next(pool_rows_t rows)
         return false;
     if (fetch(cursor, false) != POOL_OK)
         give_up(cursor);
+    cursor->meter.rows_read += cursor->row != NULL;
     return cursor->row;
 }
 

@@ -4,13 +4,14 @@
 #include "pool/cursor.h"
 #include "pool/driver_call.h"
 #include "pool/loan.h"
+#include "pool/meter.h"
 #include "sql/statement.h"
 
 /* Ends a call that turned out to have nothing to send. */
-static pool_status_t refuse(entry_t *entry, const char *why)
+static pool_status_t refuse(entry_t *entry, const char *sql, const char *why)
 {
     call_end(entry);
-    return fail(POOL_MISUSE, "%s", why);
+    return meter_refuse(entry, sql, fail(POOL_MISUSE, "%s", why));
 }
 
 static void forget_failed_begin(entry_t *entry)
@@ -22,24 +23,31 @@ static void forget_failed_begin(entry_t *entry)
 static pool_status_t begin(pool_conn_t conn, bool read_only)
 {
     entry_t *entry = loan_use(conn);
+    if (!entry)
+        return POOL_MISUSE;
     statement_t statement;
-    pool_status_t status = entry ? statement_start(&statement, entry, "BEGIN") : POOL_MISUSE;
+    pool_status_t status = statement_start(&statement, entry, "BEGIN");
     if (status != POOL_OK)
-        return status;
+        return meter_refuse(entry, "BEGIN", status);
     if (statement.was_in_transaction)
-        return refuse(entry, "pool_begin: a transaction is open already; use pool_transact_on or a savepoint to nest");
+        return refuse(entry, "BEGIN",
+                      "pool_begin: a transaction is open already; use pool_transact_on or a savepoint to nest");
     loan_t *loan = &entry->loan;
     if (loan->failed_begin.status != POOL_OK)
         forget_failed_begin(entry);
     statement.took_effect = true;
-    status = statement_end(&statement, entry->driver->begin(entry->session, read_only || loan->reads, &statement.error));
+    meter_t meter;
+    meter_start(&meter, entry);
+    status = entry->driver->begin(entry->session, read_only || loan->reads, &statement.error);
+    meter_ran(&meter, entry, "BEGIN", NULL);
+    status = statement_end(&statement, status);
     loan->begun = status == POOL_OK;
     /* A caller who overlooks this would go on to commit its statements one by one. */
     if (status != POOL_OK)
         error_keep_last(&loan->failed_begin, status);
     if (status != POOL_OK || loan->rows_errors > 0)
         loan_update_mode(entry);
-    return status;
+    return meter_finish(&meter, entry, "BEGIN", status, NULL);
 }
 
 pool_status_t pool_begin(pool_conn_t conn)
@@ -72,10 +80,12 @@ static pool_status_t send_commit(statement_t *statement)
 
 pool_status_t transaction_check(const entry_t *entry, unsigned depth)
 {
-    pool_status_t status = entry->loan.doom.status != POOL_OK ? statement_fail_doomed(entry) : cursors_check(entry, depth);
+    pool_status_t status =
+        entry->loan.doom.status != POOL_OK ? statement_fail_doomed(entry) : cursors_check(entry, depth);
     if (status == POOL_OK)
         status = statement_check(entry);
-    if (status == POOL_OK && entry->loan.failed_begin.status != POOL_OK && !(PEEK(entry->session_state) & POOL_SESSION_IN_TRANSACTION))
+    if (status == POOL_OK && entry->loan.failed_begin.status != POOL_OK &&
+        !(PEEK(entry->session_state) & POOL_SESSION_IN_TRANSACTION))
         status = statement_fail_unbegun(entry);
     return status;
 }
@@ -87,17 +97,21 @@ pool_status_t transaction_commit(entry_t *entry, unsigned depth)
     if (status == POOL_OK)
         status = statement_start(&statement, entry, "COMMIT");
     if (status != POOL_OK)
-        return status;
+        return meter_refuse(entry, "COMMIT", status);
     /* After pool_begin() there may be none open: some databases commit at a schema change. */
     if (!statement.was_in_transaction && !entry->loan.begun)
-        return refuse(entry, "pool_commit: no transaction is open");
+        return refuse(entry, "COMMIT", "pool_commit: no transaction is open");
 
     statement.took_effect = true;
-    status = statement_end(&statement, send_commit(&statement));
+    meter_t meter;
+    meter_start(&meter, entry);
+    status = send_commit(&statement);
+    meter_ran(&meter, entry, "COMMIT", NULL);
+    status = statement_end(&statement, status);
     entry->loan.committed |= !entry->loan.reads && (status == POOL_OK || status == POOL_COMMIT_UNKNOWN);
     if (status == POOL_OK)
         entry->loan.begun = false;
-    return status;
+    return meter_finish(&meter, entry, "COMMIT", status, NULL);
 }
 
 /* The entry of a loan whose borrower may end its transaction, or NULL. */
@@ -121,12 +135,17 @@ pool_status_t pool_commit(pool_conn_t conn)
 static pool_status_t send_rollback(entry_t *entry)
 {
     bool limited = loan_limit(entry) != NEVER && !entry->loan.in_hook && clock_now() >= entry->loan.limit;
-    if (!(limited ? call_begin(entry, CALL_UPKEEP, with_grace(clock_now()), "ROLLBACK") : call_begin_statement(entry, "ROLLBACK")))
-        return statement_fail_lost(entry);
+    if (!(limited ? call_begin(entry, CALL_UPKEEP, with_grace(clock_now()), "ROLLBACK")
+                  : call_begin_statement(entry, "ROLLBACK")))
+        return meter_refuse(entry, "ROLLBACK", statement_fail_lost(entry));
     statement_t statement;
     statement_prepare(&statement, entry);
     statement.took_effect = true;
-    return statement_end(&statement, entry->driver->rollback(entry->session, &statement.error));
+    meter_t meter;
+    meter_start(&meter, entry);
+    pool_status_t status = entry->driver->rollback(entry->session, &statement.error);
+    meter_ran(&meter, entry, "ROLLBACK", NULL);
+    return meter_finish(&meter, entry, "ROLLBACK", statement_end(&statement, status), NULL);
 }
 
 pool_status_t transaction_rollback(entry_t *entry, unsigned depth)
@@ -164,9 +183,9 @@ pool_status_t transaction_call(pool_conn_t conn, pool_transaction_fn *fn, void *
     pool_status_t status = fn(conn, arg);
     if (!loan_is_live(conn))
         return status == POOL_OK ? loan_fail_ended() : status;
-    bool explained = errors_raised != errors_before && (error_last_status() == status || errors_raised != conn.entry->loan.errors_before);
+    bool explained = errors_raised != errors_before &&
+                     (error_last_status() == status || errors_raised != conn.entry->loan.errors_before);
     if (status == POOL_OK || explained)
         return status;
     return fail(status, "the transaction's function returned the status %s", pool_status_name(status));
 }
-

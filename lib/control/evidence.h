@@ -1,0 +1,43 @@
+/* What a diagnosis goes by: about the last minute of a pool, including the loans that have yet to end. */
+#ifndef LIBPOOL_EVIDENCE_H
+#define LIBPOOL_EVIDENCE_H
+
+#include "pool/pool_state.h"
+#include "usage/usage.h"
+
+typedef struct {
+    usage_report_t usage;
+    int64_t span; /* the time that usage.recent covers */
+    tally_list_t statements, sites;
+    int64_t held; /* the sum over all sites */
+
+    size_t open, maximum, waiting;
+    int64_t oldest_wait;
+    timing_report_t waits;
+    bool suspended, switching, limited_by_others;
+    const char *nested_site; /* may be NULL */
+
+    size_t connects_under_way;
+    int64_t connect_failed_ago;
+    pool_error_t connect_failure; /* since the last success */
+
+    struct {
+        int64_t time; /* 0 if there is none */
+        const char *site;
+        char sql[256]; /* up to its first literal */
+    } longest_running;
+
+    int64_t slow_threshold;
+    bool always_resets;
+} evidence_t;
+
+/* evidence_free() it, after a failure too. */
+pool_status_t evidence_gather(pool_t *pool, evidence_t *evidence);
+void evidence_free(evidence_t *evidence);
+
+static inline uint64_t recently(const evidence_t *evidence, count_id_t id)
+{
+    return evidence->usage.recent.of[id];
+}
+
+#endif

@@ -1,0 +1,71 @@
+/* Measures one statement of the program's, from its first driver call until its rows close.
+ *
+ * Its time is that of its driver calls, so what the program does between two rows is not blamed on the SQL. */
+#ifndef LIBPOOL_METER_H
+#define LIBPOOL_METER_H
+
+#include "pool/pool_state.h"
+
+/* Two reads of the precise clock cost as much as a row. So after this many fetches, the time from one tick
+ * of the coarse clock to the next goes to whichever was running at the tick: the driver or the program. */
+enum { PRECISE_FETCHES = 16 };
+
+typedef struct {
+    int64_t began; /* 0 if it is not measured: it runs for the connect hook or a group, and not on a loan */
+    int64_t mark;  /* the time up to here has been dealt with */
+    int64_t tick;
+    int64_t spent;
+    int64_t rows_read, rows_changed;
+    uint64_t key, cache_misses;
+    unsigned fetches;
+} meter_t;
+
+/* These two stand just before and after the driver's function, inside the call. `outcome` may be NULL. */
+static inline void meter_start(meter_t *meter, entry_t *entry)
+{
+    int64_t now = PEEK(entry->lent_at) == NEVER ? 0 : clock_now();
+    *meter = (meter_t){.began = now, .mark = now};
+    POKE(entry->sql_since, now);
+}
+
+void meter_ran(meter_t *meter, entry_t *entry, const char *sql, const pool_outcome_t *outcome);
+
+/* Gives the time since the mark to the statement and its loan. */
+void meter_charge(meter_t *meter, entry_t *entry);
+
+/* These two stand around each later call. */
+static inline void meter_resume(meter_t *meter, entry_t *entry)
+{
+    int64_t tick = meter->fetches < PRECISE_FETCHES ? 0 : clock_coarse();
+    if (tick == 0 || tick != meter->tick) {
+        meter->mark = clock_now();
+        meter->tick = tick;
+    }
+    POKE(entry->sql_since, meter->mark);
+}
+
+static inline void meter_pause(meter_t *meter, entry_t *entry)
+{
+    if (meter->fetches < PRECISE_FETCHES) {
+        meter->fetches++;
+        meter_charge(meter, entry);
+        return;
+    }
+    int64_t tick = clock_coarse();
+    if (tick != meter->tick) {
+        meter->tick = tick;
+        meter_charge(meter, entry);
+    }
+    POKE(entry->sql_since, 0);
+}
+
+/* Whether meter_finish() may want the statement's text. */
+bool meter_needs_sql(const meter_t *meter, const entry_t *entry);
+/* Outside any call: counts, logs and traces the statement, and returns `status`. `sql` may be NULL.
+ * `cause` is NULL if the failure, if any, is the thread's last. */
+pool_status_t meter_finish(meter_t *meter, entry_t *entry, const char *sql, pool_status_t status,
+                           const kept_error_t *cause);
+/* All of the above, for a statement that failed before it reached the driver. */
+__attribute__((cold)) pool_status_t meter_refuse(entry_t *entry, const char *sql, pool_status_t status);
+
+#endif

@@ -1,0 +1,195 @@
+/* One connection's share of a pool's usage. */
+#include "usage/ledger.h"
+
+#include "base/clock.h"
+#include "usage/digest.h"
+
+/* A key has this many slots, and a text this many aliases, to choose from. */
+enum { SLOT_CHOICES = 8, ALIAS_CHOICES = 4 };
+
+#define MOST_PATIENCE (10 * MILLISECOND)
+
+static inline alias_t *aliases_for(ledger_t *ledger, uint64_t written)
+{
+    return &ledger->aliases[written % (ALIASES / ALIAS_CHOICES) * ALIAS_CHOICES];
+}
+
+static inline uint64_t known_key(ledger_t *ledger, uint64_t written)
+{
+    const alias_t *aliases = aliases_for(ledger, written);
+    for (unsigned i = 0; i < ALIAS_CHOICES; i++)
+        if (aliases[i].written == written)
+            return aliases[i].key;
+    return 0;
+}
+
+static void remember_key(ledger_t *ledger, uint64_t written, uint64_t key)
+{
+    alias_t *aliases = aliases_for(ledger, written);
+    unsigned last = 0;
+    while (last < ALIAS_CHOICES - 1 && aliases[last].written != written)
+        last++;
+    for (; last > 0; last--)
+        aliases[last] = aliases[last - 1];
+    aliases[0] = (alias_t){written, key};
+}
+
+static inline slot_t *slot_at(ledger_t *ledger, uint64_t key, unsigned choice)
+{
+    return &ledger->slots[(key + choice) % SLOTS];
+}
+
+/* NULL unless the key has a slot, and the slot still has its row. */
+static inline slot_t *find_slot(ledger_t *ledger, table_id_t table, uint64_t key)
+{
+    for (unsigned i = 0; i < SLOT_CHOICES; i++) {
+        slot_t *slot = slot_at(ledger, key, i);
+        if (slot->key == key && slot->table == table)
+            return table_row_is(&ledger->usage->tables[table], slot->row, key) ? slot : NULL;
+    }
+    return NULL;
+}
+
+/* With the usage's lock. */
+static void hand_in(usage_t *usage, slot_t *slot)
+{
+    if (slot->pending.count == 0 && slot->pending.wait == 0)
+        return;
+    table_add(&usage->tables[slot->table], slot->row, slot->key, usage->period, &slot->pending);
+    slot->pending = (tally_t){0};
+}
+
+static slot_t *slot_to_reuse(ledger_t *ledger, table_id_t table, uint64_t key)
+{
+    for (unsigned i = 0; i < SLOT_CHOICES; i++) {
+        slot_t *slot = slot_at(ledger, key, i);
+        if (slot->key == 0 || (slot->key == key && slot->table == table))
+            return slot;
+    }
+    return slot_at(ledger, key, ledger->displaced++ % SLOT_CHOICES);
+}
+
+/* Without `text`, a key that has no row gets a slot that counts towards the table's rest. */
+__attribute__((noinline)) static slot_t *make_slot(ledger_t *ledger, table_id_t id, uint64_t key, const char *text,
+                                                   int64_t cost)
+{
+    usage_t *usage = ledger->usage;
+    slot_t *slot = slot_to_reuse(ledger, id, key);
+    pthread_mutex_lock(&usage->lock);
+    hand_in(usage, slot);
+    unsigned row = table_find(&usage->tables[id], key);
+    if (row == NO_ROW && text)
+        row = table_admit(&usage->tables[id], key, text, cost);
+    *slot = (slot_t){
+        .key = key, .patience = (int32_t)earlier(2 * cost, MOST_PATIENCE), .row = (uint16_t)row, .table = (uint16_t)id};
+    pthread_mutex_unlock(&usage->lock);
+    return slot;
+}
+
+/* The patience doubles, so a frequent statement soon takes the shared lock only once in thousands of calls. */
+__attribute__((noinline)) static void hand_in_early(usage_t *usage, slot_t *slot)
+{
+    pthread_mutex_lock(&usage->lock);
+    slot->patience = (int32_t)earlier(2 * later(slot->pending.total, slot->patience), MOST_PATIENCE);
+    hand_in(usage, slot);
+    pthread_mutex_unlock(&usage->lock);
+}
+
+/* Adds to the slot, if there is one, and releases the ledger's lock. */
+static inline void add_and_unlock(ledger_t *ledger, slot_t *slot, const tally_t *tally)
+{
+    if (slot)
+        tally_add(&slot->pending, tally);
+    bool due = slot && slot->pending.total > slot->patience;
+    ledger->has_news = true;
+    brief_lock_drop(&ledger->lock);
+    if (due)
+        hand_in_early(ledger->usage, slot);
+}
+
+__attribute__((noinline)) static uint64_t identify_new(ledger_t *ledger, const char *sql, int64_t cost, mask_fn *mask,
+                                                       void *arg)
+{
+    char masked[MASKED_SIZE];
+    mask(arg, sql, masked, sizeof masked);
+    uint64_t key = digest_text(masked);
+    if (!find_slot(ledger, TABLE_STATEMENTS, key))
+        make_slot(ledger, TABLE_STATEMENTS, key, masked, cost);
+    return key;
+}
+
+uint64_t ledger_identify(ledger_t *ledger, const char *sql, int64_t cost, mask_fn *mask, void *arg)
+{
+    uint64_t written = digest_text(sql), key = known_key(ledger, written);
+    if (key && (find_slot(ledger, TABLE_STATEMENTS, key) ||
+                make_slot(ledger, TABLE_STATEMENTS, key, NULL, cost)->row != NO_ROW))
+        return key;
+    key = identify_new(ledger, sql, cost, mask, arg);
+    remember_key(ledger, written, key);
+    return key;
+}
+
+void ledger_count_statement(ledger_t *ledger, uint64_t key, pool_status_t status, int64_t time, int64_t rows,
+                            uint64_t cache_misses)
+{
+    slot_t *slot = key ? find_slot(ledger, TABLE_STATEMENTS, key) : NULL;
+    if (key && !slot)
+        slot = make_slot(ledger, TABLE_STATEMENTS, key, NULL, time);
+    size_t bucket = 0;
+    while (time > ledger->usage->bounds[bucket])
+        bucket++;
+
+    brief_lock_take(&ledger->lock);
+    ledger->counts.of[COUNT_STATEMENTS + ((unsigned)status < STATUS_COUNT ? status : POOL_DRIVER)]++;
+    ledger->counts.of[COUNT_CACHE_MISSES] += cache_misses;
+    ledger->buckets[bucket]++;
+    ledger->total += time;
+    ledger->max = later(ledger->max, time);
+    add_and_unlock(ledger, slot,
+                   &(tally_t){.count = 1, .total = time, .max = time, .errors = status != POOL_OK, .rows = rows});
+}
+
+void ledger_count_site(ledger_t *ledger, const char *site, const tally_t *tally)
+{
+    uint64_t written = digest_number((uintptr_t)site), key = known_key(ledger, written);
+    if (!key)
+        remember_key(ledger, written, key = digest_text(site));
+    slot_t *slot = find_slot(ledger, TABLE_SITES, key);
+    if (!slot)
+        slot = make_slot(ledger, TABLE_SITES, key, site, tally->total);
+    brief_lock_take(&ledger->lock);
+    add_and_unlock(ledger, slot, tally);
+}
+
+/* The histogram's members are atomic only for pools' own timings. Here the usage's lock orders them. */
+static void drain_timing(ledger_t *ledger, usage_t *usage)
+{
+    timing_t *timing = &usage->timing;
+    for (size_t i = 0; i < TIMING_BUCKETS; i++) {
+        if (ledger->buckets[i] > 0)
+            atomic_fetch_add_explicit(&timing->buckets[i], ledger->buckets[i], memory_order_relaxed);
+        ledger->buckets[i] = 0;
+    }
+    usage->spare_time += ledger->total;
+    atomic_fetch_add_explicit(&timing->sum_us, usage->spare_time / MICROSECOND, memory_order_relaxed);
+    usage->spare_time %= MICROSECOND;
+    if (ledger->max > atomic_load_explicit(&timing->period_max, memory_order_relaxed))
+        atomic_store_explicit(&timing->period_max, ledger->max, memory_order_relaxed);
+    ledger->total = ledger->max = 0;
+}
+
+void ledger_drain(ledger_t *ledger)
+{
+    usage_t *usage = ledger->usage;
+    brief_lock_take(&ledger->lock);
+    if (ledger->has_news) {
+        for (size_t i = 0; i < SLOTS; i++)
+            hand_in(usage, &ledger->slots[i]);
+        for (size_t i = 0; i < COUNT_KINDS; i++)
+            usage->counts.of[i] += ledger->counts.of[i];
+        ledger->counts = (counts_t){0};
+        drain_timing(ledger, usage);
+        ledger->has_news = false;
+    }
+    brief_lock_drop(&ledger->lock);
+}
