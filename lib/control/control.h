@@ -41,17 +41,17 @@ void control_dismiss(actor_t *actor);
 /* Metrics */
 
 /* The members of pool_stats_t: X(member, is_counter, meaning). */
-#define STATS_FIELDS(X)                                                    \
-    X(total, false, "Open connections")                                    \
-    X(active, false, "Connections on loan")                                \
-    X(idle, false, "Connections ready to be lent")                         \
-    X(waiting, false, "Borrowers waiting for a connection")                \
-    X(acquired, true, "Loans made")                                        \
-    X(timeouts, true, "Borrows that ran out of time")                      \
-    X(rejected, true, "Borrows refused by max_waiters, overload_timeout or suspend_policy")  \
-    X(created, true, "Connections opened")                                 \
-    X(closed, true, "Connections closed")                                  \
-    X(connect_failures, true, "Attempts to open a connection that failed") \
+#define STATS_FIELDS(X)                                                                     \
+    X(total, false, "Open connections")                                                     \
+    X(active, false, "Connections on loan")                                                 \
+    X(idle, false, "Connections ready to be lent")                                          \
+    X(waiting, false, "Borrowers waiting for a connection")                                 \
+    X(acquired, true, "Loans made")                                                         \
+    X(timeouts, true, "Borrows that ran out of time")                                       \
+    X(rejected, true, "Borrows refused by max_waiters, overload_timeout or suspend_policy") \
+    X(created, true, "Connections opened")                                                  \
+    X(closed, true, "Connections closed")                                                   \
+    X(connect_failures, true, "Attempts to open a connection that failed")                  \
     X(leaks, true, "Loans held for longer than leak_detection_threshold")
 
 typedef struct {
@@ -132,7 +132,8 @@ pool_status_t control_reload(pool_t *pool, const pool_config_t *changes);
 pool_status_t control_suspend(pool_t *pool, int64_t for_ms, int64_t drain_ms);
 pool_status_t control_soft_evict(pool_t *pool, uint64_t *closed, uint64_t *marked);
 /* `drain_ms` may be POOL_DEFAULT_TIMEOUT. With `force`, the drain goes on although waiters time out. */
-pool_status_t control_switchover(pool_t *pool, const pool_config_t *changes, int64_t drain_ms, bool force, int64_t *paused);
+pool_status_t control_switchover(pool_t *pool, const pool_config_t *changes, int64_t drain_ms, bool force,
+                                 int64_t *paused);
 /* `uses` may be CONTROL_UNSET. POOL_MISUSE if there is no such connection, or no longer that loan. */
 pool_status_t control_abort(pool_t *pool, uint64_t number, int64_t uses);
 

@@ -22,7 +22,8 @@ typedef struct {
     bool has_slow_sql;
 } diagnosis_t;
 
-PRINTF_LIKE(4, 5) static void report(const diagnosis_t *diagnosis, const char *kind, const char *advice, const char *format, ...)
+PRINTF_LIKE(4, 5)
+static void report(const diagnosis_t *diagnosis, const char *kind, const char *advice, const char *format, ...)
 {
     finding_t finding = {.kind = kind, .advice = advice};
     va_list args;
@@ -61,7 +62,8 @@ static int percent(int64_t part, int64_t whole)
 /* Waits for a connection to be opened are no sign that there are too few. */
 static int64_t time_waited(const evidence_t *evidence)
 {
-    return later(0, (int64_t)recently(evidence, COUNT_WAIT_US) - (int64_t)recently(evidence, COUNT_CONNECT_US)) * MICROSECOND;
+    return later(0, (int64_t)recently(evidence, COUNT_WAIT_US) - (int64_t)recently(evidence, COUNT_CONNECT_US)) *
+           MICROSECOND;
 }
 
 static bool borrowers_suffer(const evidence_t *evidence)
@@ -78,13 +80,20 @@ static bool is_exhausted(const evidence_t *evidence)
 
 static void find_unreachable(diagnosis_t *diagnosis)
 {
-    static const char advice[] = "Check that the database is up, and that url and the login are right. `poolctl events` shows what changed.";
+    static const char advice[] =
+        "Check that the database is up, and that url and the login are right. `poolctl events` shows what changed.";
     const evidence_t *evidence = diagnosis->evidence;
-    if (evidence->connect_failure.status != POOL_OK && (evidence->open == 0 || evidence->connect_failed_ago <= evidence->span))
-        report(diagnosis, "unreachable", advice, "The pool cannot connect, and has %zu of its %s. The last attempt failed %s ago: %s",
-               evidence->open, counted(evidence->maximum, "connection").text, duration(evidence->connect_failed_ago).text, evidence->connect_failure.message);
-    else if (evidence->open == 0 && evidence->connects_under_way > 0 && !evidence->suspended && borrowers_suffer(evidence))
-        report(diagnosis, "unreachable", advice, "The pool has no connection, and the database has yet to answer the attempt to open one. %zu waiting, and %" PRIu64 " turned away.",
+    if (evidence->connect_failure.status != POOL_OK &&
+        (evidence->open == 0 || evidence->connect_failed_ago <= evidence->span))
+        report(diagnosis, "unreachable", advice,
+               "The pool cannot connect, and has %zu of its %s. The last attempt failed %s ago: %s", evidence->open,
+               counted(evidence->maximum, "connection").text, duration(evidence->connect_failed_ago).text,
+               evidence->connect_failure.message);
+    else if (evidence->open == 0 && evidence->connects_under_way > 0 && !evidence->suspended &&
+             borrowers_suffer(evidence))
+        report(diagnosis, "unreachable", advice,
+               "The pool has no connection, and the database has yet to answer the attempt to open one. %zu waiting, "
+               "and %" PRIu64 " turned away.",
                evidence->waiting, recently(evidence, COUNT_REFUSALS));
     else
         return;
@@ -96,8 +105,9 @@ static void find_suspended(diagnosis_t *diagnosis)
     const evidence_t *evidence = diagnosis->evidence;
     if (evidence->suspended && borrowers_suffer(evidence))
         report(diagnosis, "suspended", "Run `poolctl resume`. `poolctl events` shows who suspended it.",
-               "The pool is suspended, with %s waiting and %" PRIu64 " turned away in the last %s.", counted(evidence->waiting, "borrower").text,
-               recently(evidence, COUNT_REFUSALS), duration(evidence->span).text);
+               "The pool is suspended, with %s waiting and %" PRIu64 " turned away in the last %s.",
+               counted(evidence->waiting, "borrower").text, recently(evidence, COUNT_REFUSALS),
+               duration(evidence->span).text);
 }
 
 static void find_nested_borrow(diagnosis_t *diagnosis)
@@ -105,7 +115,9 @@ static void find_nested_borrow(diagnosis_t *diagnosis)
     const evidence_t *evidence = diagnosis->evidence;
     if (recently(evidence, COUNT_NESTED_WAITS) == 0 || !is_exhausted(evidence))
         return;
-    report(diagnosis, "nested_borrow", "Pass the first loan down, and nest transactions with pool_transact_on. Threads that each hold one connection and want another can block a pool of any size.",
+    report(diagnosis, "nested_borrow",
+           "Pass the first loan down, and nest transactions with pool_transact_on. Threads that each hold one "
+           "connection and want another can block a pool of any size.",
            "A thread waited for a connection while it held one already: %s in the last %s, last at %.300s.",
            counted(recently(evidence, COUNT_NESTED_WAITS), "time").text, duration(evidence->span).text,
            evidence->nested_site ? evidence->nested_site : "an unknown place");
@@ -120,14 +132,19 @@ static void find_held_outside_sql(diagnosis_t *diagnosis)
         const tally_line_t *site = &evidence->sites.lines[i];
         const tally_t *loans = &site->tally;
         int64_t outside = loans->total - loans->sql - loans->native;
-        if (!site->text || loans->count == 0 || outside < loans->total / 2 || outside < evidence->held / 5 || outside / loans->count < NOTICEABLE)
+        if (!site->text || loans->count == 0 || outside < loans->total / 2 || outside < evidence->held / 5 ||
+            outside / loans->count < NOTICEABLE)
             continue;
         if (!is_exhausted(evidence) && (outside < capacity / 2 || outside < LONG_TIME))
             continue;
-        report(diagnosis, "held_outside_sql", "Release the connection before the slow work, and borrow again after it. If a loan never ends, look for a missing pool_release.",
-               "%d%% of the pool's time on loan is held at %.300s while no SQL runs: %s of %s on average, with %s of SQL. The longest took %s.",
-               percent(outside, evidence->held), site->text, counted((uint64_t)loans->count, "loan").text, duration(loans->total / loans->count).text,
-               duration(loans->sql / loans->count).text, duration(loans->max).text);
+        report(diagnosis, "held_outside_sql",
+               "Release the connection before the slow work, and borrow again after it. If a loan never ends, look for "
+               "a missing pool_release.",
+               "%d%% of the pool's time on loan is held at %.300s while no SQL runs: %s of %s on average, with %s of "
+               "SQL. The longest took %s.",
+               percent(outside, evidence->held), site->text, counted((uint64_t)loans->count, "loan").text,
+               duration(loans->total / loans->count).text, duration(loans->sql / loans->count).text,
+               duration(loans->max).text);
         diagnosis->explained = true;
         found++;
     }
@@ -136,10 +153,13 @@ static void find_held_outside_sql(diagnosis_t *diagnosis)
 static const char *advice_for_slow(const char *sql)
 {
     if (strcmp(sql, "BEGIN") == 0)
-        return "It waits for other writers. Shorten their transactions; `poolctl sites` shows who holds connections longest.";
+        return "It waits for other writers. Shorten their transactions; `poolctl sites` shows who holds connections "
+               "longest.";
     if (strcmp(sql, "COMMIT") == 0)
-        return "A commit waits for the disk, and for synchronous replicas. Check those, or write more in each transaction.";
-    return "Look at its plan with EXPLAIN, and at the locks that it waits for. query_timeout bounds the damage meanwhile.";
+        return "A commit waits for the disk, and for synchronous replicas. Check those, or write more in each "
+               "transaction.";
+    return "Look at its plan with EXPLAIN, and at the locks that it waits for. query_timeout bounds the damage "
+           "meanwhile.";
 }
 
 static void find_slow_sql(diagnosis_t *diagnosis)
@@ -154,13 +174,17 @@ static void find_slow_sql(diagnosis_t *diagnosis)
         const tally_t *calls = &statement->tally;
         if (!statement->text || calls->total < worth_telling || calls->total / calls->count < slow)
             continue;
-        report(diagnosis, "slow_sql", advice_for_slow(statement->text), "%d%% of the pool's time on loan goes to %s of %s on average and %s at worst: %s",
-               percent(calls->total, evidence->held), counted((uint64_t)calls->count, "call").text, duration(calls->total / calls->count).text, duration(calls->max).text, statement->text);
+        report(diagnosis, "slow_sql", advice_for_slow(statement->text),
+               "%d%% of the pool's time on loan goes to %s of %s on average and %s at worst: %s",
+               percent(calls->total, evidence->held), counted((uint64_t)calls->count, "call").text,
+               duration(calls->total / calls->count).text, duration(calls->max).text, statement->text);
         found++;
     }
     if (found == 0 && evidence->longest_running.time >= worth_telling) {
-        report(diagnosis, "slow_sql", advice_for_slow(evidence->longest_running.sql), "A statement has been running for %s on the loan from %.300s. It starts: %s",
-               duration(evidence->longest_running.time).text, evidence->longest_running.site, evidence->longest_running.sql);
+        report(diagnosis, "slow_sql", advice_for_slow(evidence->longest_running.sql),
+               "A statement has been running for %s on the loan from %.300s. It starts: %s",
+               duration(evidence->longest_running.time).text, evidence->longest_running.site,
+               evidence->longest_running.sql);
         found++;
     }
     diagnosis->has_slow_sql = found > 0;
@@ -175,7 +199,8 @@ static void find_failing_sql(diagnosis_t *diagnosis)
     const tally_line_t *worst = NULL;
     for (size_t i = 0; i < evidence->statements.count; i++) {
         const tally_line_t *line = &evidence->statements.lines[i];
-        if (line->text && line->tally.errors >= FEW_ERRORS && line->tally.errors >= line->tally.count / 2 && (!worst || line->tally.errors > worst->tally.errors))
+        if (line->text && line->tally.errors >= FEW_ERRORS && line->tally.errors >= line->tally.count / 2 &&
+            (!worst || line->tally.errors > worst->tally.errors))
             worst = line;
     }
     if (errors < FEW_ERRORS || (!worst && errors < statements / 10))
@@ -187,31 +212,40 @@ static void find_failing_sql(diagnosis_t *diagnosis)
 
     char culprit[ROW_TEXT_SIZE + 100] = "";
     if (worst)
-        snprintf(culprit, sizeof culprit, " This one failed %" PRId64 " of %" PRId64 " times: %s", worst->tally.errors, worst->tally.count, worst->text);
-    report(diagnosis, "failing_sql", "`poolctl statements` counts each statement's errors. The program has their messages, from pool_errmsg or a trace function.",
-           "%" PRIu64 " of %" PRIu64 " statements failed in the last %s, mostly with the status %s.%s", errors, statements,
-           duration(evidence->span).text, pool_status_name(commonest), culprit);
+        snprintf(culprit, sizeof culprit, " This one failed %" PRId64 " of %" PRId64 " times: %s", worst->tally.errors,
+                 worst->tally.count, worst->text);
+    report(diagnosis, "failing_sql",
+           "`poolctl statements` counts each statement's errors. The program has their messages, from pool_errmsg or a "
+           "trace function.",
+           "%" PRIu64 " of %" PRIu64 " statements failed in the last %s, mostly with the status %s.%s", errors,
+           statements, duration(evidence->span).text, pool_status_name(commonest), culprit);
 }
 
 static void find_too_small(diagnosis_t *diagnosis)
 {
     const evidence_t *evidence = diagnosis->evidence;
     /* After a suspension or an outage, those who waited for its end fill any pool. */
-    if (diagnosis->explained || evidence->suspended || evidence->switching || recently(evidence, COUNT_RESUMPTIONS) > 0 || recently(evidence, COUNT_CONNECT_FAILURES) > 0)
+    if (diagnosis->explained || evidence->suspended || evidence->switching ||
+        recently(evidence, COUNT_RESUMPTIONS) > 0 || recently(evidence, COUNT_CONNECT_FAILURES) > 0)
         return;
-    const char *advice = "Raise maximum_pool_size if the database has processors to spare. If it has none, set overload_timeout to shed load.";
+    const char *advice = "Raise maximum_pool_size if the database has processors to spare. If it has none, set "
+                         "overload_timeout to shed load.";
     if (diagnosis->has_slow_sql)
         advice = "Mend the slow SQL first. If borrowers still wait, raise maximum_pool_size.";
     char cause[100];
     if (is_exhausted(evidence))
         snprintf(cause, sizeof cause, "The pool has reached its maximum_pool_size of %zu", evidence->maximum);
     else if (evidence->limited_by_others && borrowers_suffer(evidence)) {
-        snprintf(cause, sizeof cause, "The shared_limit is used up, and leaves this pool %s", counted(evidence->open, "connection").text);
-        advice = "Raise shared_limit if the database allows more connections, or diagnose the other processes that share it.";
+        snprintf(cause, sizeof cause, "The shared_limit is used up, and leaves this pool %s",
+                 counted(evidence->open, "connection").text);
+        advice = "Raise shared_limit if the database allows more connections, or diagnose the other processes that "
+                 "share it.";
     } else
         return;
-    report(diagnosis, "too_small", advice, "%s. In the last %s borrowers waited up to %s, and %" PRIu64 " got no connection; %zu waiting now.", cause,
-           duration(evidence->span).text, duration(later(evidence->waits.recent.max, evidence->oldest_wait)).text, recently(evidence, COUNT_REFUSALS), evidence->waiting);
+    report(diagnosis, "too_small", advice,
+           "%s. In the last %s borrowers waited up to %s, and %" PRIu64 " got no connection; %zu waiting now.", cause,
+           duration(evidence->span).text, duration(later(evidence->waits.recent.max, evidence->oldest_wait)).text,
+           recently(evidence, COUNT_REFUSALS), evidence->waiting);
 }
 
 static void find_frequent_resets(diagnosis_t *diagnosis)
@@ -221,17 +255,21 @@ static void find_frequent_resets(diagnosis_t *diagnosis)
     if (resets < FEW_RESETS || resets < loans / 4)
         return;
     report(diagnosis, "frequent_resets",
-           evidence->always_resets ? "session_reset is always. With auto, only a loan that changed its session pays for a reset."
-                                   : "Move what every loan sets into connection_init_sql or the connect hook. If the cause is pool_native, consider session_reset=seen.",
-           "%d%% of loans ended with a reset of the session, which empties its statement cache: %" PRIu64 " in the last %s.",
+           evidence->always_resets
+               ? "session_reset is always. With auto, only a loan that changed its session pays for a reset."
+               : "Move what every loan sets into connection_init_sql or the connect hook. If the cause is pool_native, "
+                 "consider session_reset=seen.",
+           "%d%% of loans ended with a reset of the session, which empties its statement cache: %" PRIu64
+           " in the last %s.",
            percent((int64_t)resets, (int64_t)loans), resets, duration(evidence->span).text);
 }
 
 pool_status_t control_diagnose(pool_t *pool, void (*visit)(void *arg, const finding_t *finding), void *arg)
 {
     /* Worst first, and causes before their effects. */
-    static void (*const rules[])(diagnosis_t *) = {find_unreachable, find_suspended, find_nested_borrow, find_held_outside_sql, find_failing_sql,
-                                                   find_slow_sql, find_too_small, find_frequent_resets};
+    static void (*const rules[])(diagnosis_t *) = {find_unreachable,      find_suspended,      find_nested_borrow,
+                                                   find_held_outside_sql, find_failing_sql,    find_slow_sql,
+                                                   find_too_small,        find_frequent_resets};
     evidence_t evidence;
     pool_status_t status = evidence_gather(pool, &evidence);
     diagnosis_t diagnosis = {.evidence = &evidence, .visit = visit, .arg = arg};

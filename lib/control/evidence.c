@@ -75,7 +75,9 @@ static bool add_open_loan(entry_t *entry, evidence_t *evidence)
     /* Of a loan that is older than the span, only a part counts. */
     int64_t total = earlier(held, evidence->span);
     int64_t sql = (int64_t)((double)earlier(held, PEEK(entry->sql_time) + running) / (double)held * (double)total);
-    return add_to_site(&evidence->sites, site, &(tally_t){.count = 1, .total = total, .max = held, .sql = sql, .native = native ? total - sql : 0});
+    return add_to_site(
+        &evidence->sites, site,
+        &(tally_t){.count = 1, .total = total, .max = held, .sql = sql, .native = native ? total - sql : 0});
 }
 
 pool_status_t evidence_gather(pool_t *pool, evidence_t *evidence)

@@ -1,7 +1,7 @@
 /* Reading a pool's counts and timings. */
 #include "control/control.h"
-#include "pool/stats.h"
 #include "pool/sharing.h"
+#include "pool/stats.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -44,7 +44,8 @@ void control_metrics(pool_t *pool, metrics_t *metrics)
     metrics->suspended = is_paused(pool);
     metrics->maximum_pool_size = option_of(pool, OPTION_MAXIMUM_POOL_SIZE);
     metrics->minimum_idle = option_of(pool, OPTION_MINIMUM_IDLE);
-    metrics->oldest_wait = later(wait_of(pool->run.queue.borrowers.first, now), wait_of(pool->run.queue.writers.first, now));
+    metrics->oldest_wait =
+        later(wait_of(pool->run.queue.borrowers.first, now), wait_of(pool->run.queue.writers.first, now));
     memcpy(metrics->closed_by, pool->run.closed_by, sizeof metrics->closed_by);
     snprintf(metrics->last_error, sizeof metrics->last_error, "%s", pool->run.connects.failure.message);
 
@@ -58,12 +59,14 @@ void control_metrics(pool_t *pool, metrics_t *metrics)
     metrics->shared_in_use = sharing_in_use(pool);
     metrics->group_commits = pool->run.group_commits;
     metrics->grouped_transactions = pool->run.grouped_transactions;
-    metrics->mean_group_size = metrics->group_commits ? (double)metrics->grouped_transactions / (double)metrics->group_commits : 0;
+    metrics->mean_group_size =
+        metrics->group_commits ? (double)metrics->grouped_transactions / (double)metrics->group_commits : 0;
     unlock_pool(pool);
 }
 
 pool_status_t control_usage(pool_t *pool, table_id_t table, bool reset, tally_list_t *list)
 {
     *list = (tally_list_t){0};
-    return pool->usage && usage_list(pool->usage, table, reset ? LIST_AND_RESET : LIST_ALL, list) ? POOL_OK : fail_no_memory();
+    return pool->usage && usage_list(pool->usage, table, reset ? LIST_AND_RESET : LIST_ALL, list) ? POOL_OK
+                                                                                                  : fail_no_memory();
 }

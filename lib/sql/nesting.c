@@ -82,6 +82,8 @@ pool_status_t pool_transact_on(pool_conn_t conn, pool_transaction_fn *fn, void *
     unsigned depth = entry->loan.nesting + 1;
     bool nested = call_fresh_state(entry) & POOL_SESSION_IN_TRANSACTION, begun = entry->loan.begun;
     status = nested ? savepoint_set(entry, depth) : pool_begin(conn);
+    if (status == POOL_SQL && nested && !entry->driver->set_mode)
+        return error_explain(POOL_DRIVER, "the %s driver has no savepoints: %s", entry->driver->name, pool_errmsg());
     if (status != POOL_OK && nested)
         return status;
     if (status == POOL_OK)
@@ -89,7 +91,7 @@ pool_status_t pool_transact_on(pool_conn_t conn, pool_transaction_fn *fn, void *
     if (!loan_is_live(conn))
         return status;
     if (status == POOL_OK)
-        status = nested ? end_savepoint(entry, depth) : transaction_commit(entry, depth);
+        status = nested ? end_savepoint(entry, depth) : transaction_commit(entry, 0);
 
     if (status != POOL_OK) {
         kept_error_t cause = {0};

@@ -67,6 +67,9 @@ bool pool_rows_next(pool_rows_t rows)
     if (cursor->scraps)
         cursor_free_scraps(cursor);
     cursor->row = NULL;
+    /* Even after a rollback, work that takes these rows for complete must not be committed. */
+    if (cursor->failed)
+        cursor_keep_failure(cursor);
     if (cursor->ended || cursor->failed)
         return false;
     if (fetch(cursor, false) != POOL_OK)

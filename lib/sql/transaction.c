@@ -181,7 +181,7 @@ pool_status_t transaction_call(pool_conn_t conn, pool_transaction_fn *fn, void *
 {
     unsigned errors_before = conn.entry->loan.errors_before = errors_raised;
     pool_status_t status = fn(conn, arg);
-    if (!loan_is_live(conn))
+    if (!loan_is_live(conn) && (status == POOL_OK || errors_raised != errors_before))
         return status == POOL_OK ? loan_fail_ended() : status;
     bool explained = errors_raised != errors_before &&
                      (error_last_status() == status || errors_raised != conn.entry->loan.errors_before);
