@@ -12,8 +12,8 @@ bool connect_hook_is_running(const pool_t *pool)
     return running_for == pool;
 }
 
-/* The entry is reserved, or in use with its loan ended. So nothing takes the handle for a loan, and
- * pool_release() refuses it. A new generation at each end makes it the only handle that works. */
+/* Starts a new generation of the entry, which ends every earlier handle. The entry stays reserved, or marked
+ * as ended, so the new handle is not counted as a loan and pool_release() refuses it. */
 static pool_conn_t renew_handle(entry_t *entry)
 {
     uint64_t word = entry_word(entry);

@@ -71,13 +71,17 @@ static bool is_in_the_way(const frame_t *outer, const task_t *task, const entry_
         return false;
     if (!inner)
         return PEEK(held->pool) == task->pool && !(PEEK(task->pool->gate) & GATE_SHUT);
-    /* A server sees a deadlock only between sessions that both wait for it, which the outer one does not. */
-    bool deadlock = !is_in_process(inner) && strcmp(pool_sqlstate(), "40001") == 0;
-    return !deadlock && !held->loan.reads && (PEEK(held->session_state) & POOL_SESSION_IN_TRANSACTION) &&
-           held->driver == inner->driver && strcmp(held->host, inner->host) == 0;
+    /* Without a SQLSTATE, the status is the function's own and nothing was waited for. */
+    if (!*pool_sqlstate())
+        return false;
+    /* A server reports a deadlock only among sessions that all wait in it, and the outer session does not. */
+    if (!is_in_process(inner) && strcmp(pool_sqlstate(), "40001") == 0)
+        return false;
+    return (PEEK(held->session_state) & POOL_SESSION_IN_TRANSACTION) && held->driver == inner->driver &&
+           strcmp(held->host, inner->host) == 0;
 }
 
-/* Another attempt of either would wait for this thread again. */
+/* If so, neither transaction runs again, since it would only wait for this thread once more. */
 static bool waited_for_own_thread(task_t *task, const entry_t *inner, pool_status_t status)
 {
     frame_t *blocker = status == POOL_BUSY || status == POOL_TIMEOUT ? innermost : NULL;
