@@ -16,8 +16,11 @@ tests_lib_suite_SOURCES = \
 	tests/lib/fixture.c tests/lib/fixture.h \
 	tests/lib/pool/housekeeper.c \
 	tests/lib/pool/loan.c \
+	tests/lib/config/hints.c \
+	tests/lib/config/hooks.c \
 	tests/lib/config/options.c \
 	tests/lib/control/open.c \
+	tests/lib/control/reuse.c \
 	tests/lib/pool/queue.c \
 	tests/lib/control/steer.c \
 	tests/lib/control/switchover.c \
