@@ -12,7 +12,7 @@ drift() {
     shift 4
     rm -rf "$work/copy"
     mkdir -p "$work/copy/lib"
-    cp -R --no-preserve=mode "$srcdir/man" "$srcdir/README.md" "$work/copy"
+    cp -R --no-preserve=mode "$srcdir"/{docs,man,README.md} "$work/copy"
     cp --no-preserve=mode "$srcdir"/lib/pool{,_driver}.h "$work/copy/lib"
     sed -i "$edit" "$work/copy/$file"
     if output=$(srcdir=$work/copy "$here/$test" "$@" 2>&1) || [[ $output != *"$complaint"* ]]; then

@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# Compiles the C in the manual and the README, and runs the examples that are whole programs.
+# Compiles the C in the manual, the README and the cookbook, and runs the examples that are whole programs.
+# tests/sql/cookbook.c runs the recipes.
 
 # shellcheck source=tests/dist/common.sh
 . "$(dirname "$0")/common.sh"
@@ -18,6 +19,9 @@ if ! grep -q '^int main(' "$work/README.c"; then
     echo "README.md has no C program"
     exit 1
 fi
+# Each recipe is compiled alone, as someone who copies it would.
+awk -v work="$work" '/^```c$/ { file = work "/recipe" ++count ".c"; print "#define _DEFAULT_SOURCE" >file; next }
+    /^```$/ { file = "" } file { print >file }' "$srcdir/docs/cookbook.md"
 
 # With -pedantic, an example that is empty fails too.
 read -ra flags <<<"-std=c11 -pedantic -Wall -Wextra -Werror -I$srcdir/lib ${EXAMPLE_CFLAGS:-}"

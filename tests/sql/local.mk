@@ -2,22 +2,42 @@ check_PROGRAMS += tests/sql/suite
 TESTS += tests/sql/suite
 
 tests_sql_suite_SOURCES = \
+	tests/sql/batches.c \
 	tests/sql/cache.c \
 	tests/sql/deadlines.c \
 	tests/sql/errors.c \
 	tests/sql/getters.c \
+	tests/sql/hooks.c \
+	tests/sql/limits.c \
+	tests/sql/nesting.c \
+	tests/sql/nesting_model.c \
+	tests/sql/requests.c \
+	tests/sql/results.c \
 	tests/sql/rows.c \
 	tests/sql/statements.c \
 	tests/sql/streams.c \
 	tests/sql/target.c tests/sql/target.h \
 	tests/sql/transact.c \
 	tests/sql/transactions.c \
-	tests/sql/values.c
+	tests/sql/values.c \
+	tests/sql/whole.c
 tests_sql_suite_CPPFLAGS = $(test_cppflags)
 tests_sql_suite_CFLAGS = $(test_cflags)
 tests_sql_suite_LDADD = $(test_ldadd)
 tests_sql_suite_LDFLAGS = $(test_ldflags)
 
 if WITH_SQLITE
-tests_sql_suite_CPPFLAGS += -DWITH_SQLITE
+tests_sql_suite_CPPFLAGS += -DWITH_SQLITE $(SQLITE_CFLAGS)
+
+# One of the cookbook's recipes calls SQLite itself.
+tests_sql_suite_SOURCES += tests/sql/cookbook.c tests/sql/cookbook.h
+nodist_tests_sql_suite_SOURCES = tests/sql/recipes.c
+tests_sql_suite_LDADD += $(SQLITE_LIBS)
+CLEANFILES += tests/sql/recipes.c
+
+tests/sql/recipes.c: $(top_srcdir)/docs/cookbook.md
+	$(AM_V_GEN)$(MKDIR_P) $(@D) && awk 'BEGIN { print "#include \"sql/cookbook.h\"" } /^```$$/ { code = 0 } code; \
+		/^```c$$/ { code = 1; print "#line " NR + 1 " \"" FILENAME "\"" }' $(top_srcdir)/docs/cookbook.md >$@
 endif
+
+

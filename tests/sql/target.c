@@ -22,6 +22,24 @@ const char *dialect(const char *sqlite, const char *mysql)
     return on_sqlite() ? sqlite : mysql;
 }
 
+const char *impatient_url(void)
+{
+    return format("%s&busy_timeout=20ms", target_url);
+}
+
+const char *target_password(void)
+{
+    return strrchr(format("%.*s", (int)strcspn(target_url, "@"), target_url), ':') + 1;
+}
+
+int random_below(unsigned *state, int bound)
+{
+    uint32_t mixed = *state += 0x9e3779b9u;
+    mixed = (mixed ^ mixed >> 16) * 0x85ebca6bu;
+    mixed = (mixed ^ mixed >> 13) * 0xc2b2ae35u;
+    return (int)((mixed ^ mixed >> 16) % (unsigned)bound);
+}
+
 static const char *new_database(void)
 {
     if (!on_sqlite())
@@ -45,6 +63,11 @@ void run_on_target(target_kind_t kind, void (*body)(pool_conn_t conn))
     body(conn);
     pool_conn_cleanup(&conn);
     pool_close(target_pool);
+}
+
+pool_status_t run_script(pool_conn_t conn, void *sql)
+{
+    return pool_script(conn, sql);
 }
 
 pool_status_t add_item(pool_conn_t conn, int64_t id)
