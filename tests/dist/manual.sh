@@ -72,7 +72,8 @@ check_exports() {
 check_pages() {
     local page
     for page in "$man"/*.3; do
-        synopsis "$page" | tee -a "$work/synopses" | function_names >"$work/covered"
+        synopsis "$page" | tee -a "$work/synopses" | function_names >"$work/covered" ||
+            complain "${page##*/}: no function in SYNOPSIS"
         # The installed links are made from these names.
         section "$page" NAME | sed '/^\\-/,$d' | words >"$work/named"
         require "${page##*/}: not in NAME" "$work/covered" "$work/named"

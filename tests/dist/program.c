@@ -1,5 +1,6 @@
 /* A user's program for the example driver, in what C11 and C++11 share: program URL [COMMAND]
  * The command runs while the pool is open and the admin socket is up. */
+#include <poll.h>
 #include <pool.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -36,6 +37,41 @@ static void expect_value(pool_t *pool, int64_t expected)
     CHECK(pool_rows_close(rows) == POOL_MISUSE);
 }
 
+#if POOL_VERSION_NUMBER >= 200
+static void note_status(pool_status_t status, void *amount)
+{
+    CHECK(status == POOL_OK && amount);
+}
+
+/* Uses each struct and flag whose layout or value a program built for 0.2 depends on. */
+static void use_requests(pool_t *pool, int64_t value)
+{
+    int64_t amount = -1;
+    pool_request_t request = POOL_REQUEST_INIT;
+    request.limit_ms = 60000;
+    request.tag = "tagged";
+    CHECK(pool_transact_with(pool, &request, add, &amount) == POOL_OK);
+
+    pool_async_t *async;
+    CHECK(pool_async_new(&async) == POOL_OK);
+    CHECK(pool_async_submit(async, pool, &request, add, note_status, &amount, NULL) == POOL_OK);
+    struct pollfd ready = {pool_async_fd(async), POLLIN, 0};
+    while (pool_async_dispatch(async) == 0)
+        CHECK(poll(&ready, 1, 60000) == 1);
+    pool_async_free(async);
+
+    pool_conn_t conn;
+    const pool_value_t amounts[] = {pool_int(-2), pool_int(-4)};
+    CHECK(pool_acquire_with(pool, &request, &conn) == POOL_OK);
+    CHECK(pool_exec_batch(conn, "ADD ?", amounts, 1, 2) == POOL_OK);
+    CHECK(pool_release(conn) == POOL_OK);
+
+    request.flags = POOL_READS;
+    CHECK(pool_transact_with(pool, &request, add, &amount) == POOL_READ_ONLY);
+    expect_value(pool, value - 8);
+}
+#endif
+
 int main(int argc, char **argv)
 {
     CHECK(argc == 2 || argc == 3);
@@ -53,6 +89,9 @@ int main(int argc, char **argv)
     pool_stats_t stats;
     CHECK(pool_stats(pool, &stats, sizeof stats) == POOL_OK);
     CHECK(stats.total == 1 && stats.active == 0 && stats.acquired == 2 && stats.created == 1 && stats.leaks == 0);
+#if POOL_VERSION_NUMBER >= 200
+    use_requests(pool, amount);
+#endif
     if (argc == 3) {
         pool_admin_t *admin;
         CHECK(pool_admin_start(NULL, &admin) == POOL_OK);
