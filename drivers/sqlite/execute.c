@@ -7,6 +7,8 @@
 #include "rebuild.h"
 #include "rows.h"
 
+enum { MANY_OPEN_RESULTS = 256, ROWS_READ_AHEAD = 32 };
+
 /* Why the session may not write now, or NULL. */
 static const char *write_ban(const pool_session_t *session)
 {
@@ -67,7 +69,8 @@ static int step_to_end(pool_session_t *session, sqlite3_stmt *handle, unsigned e
     int code = sqlite3_step(handle);
     if (keeper) {
         keeper->columns = sqlite3_column_count(handle);
-        code = code == SQLITE_ROW ? rows_store(keeper) : code;
+        code = code == SQLITE_ROW ? rows_store(keeper, SIZE_MAX) : code;
+        keeper->step = code;
         if (code == SQLITE_NOMEM)
             abandon_write(session, handle);
     }
@@ -108,9 +111,12 @@ static pool_status_t start_reading(prepared_t *statement, pool_error_t *error)
     if (statement->effects & EFFECT_DIRTIES)
         statement->session->state |= POOL_SESSION_DIRTY;
     statement->step = sqlite3_step(statement->handle);
+    statement->columns = sqlite3_column_count(statement->handle);
+    /* SQLite walks through all open cursors to open or close one. A short result that is read to its end has none. */
+    if (statement->session->open_results >= MANY_OPEN_RESULTS && statement->step == SQLITE_ROW)
+        statement->step = rows_store(statement, ROWS_READ_AHEAD);
     if (statement->step != SQLITE_ROW && statement->step != SQLITE_DONE)
         return error_from_code(statement->session, statement->step, error);
-    statement->columns = sqlite3_column_count(statement->handle);
     return POOL_OK;
 }
 

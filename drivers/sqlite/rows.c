@@ -2,7 +2,6 @@
 #include "rows.h"
 
 #include "call.h"
-#include "effects.h"
 #include "errors.h"
 
 #include <stdlib.h>
@@ -64,10 +63,10 @@ static bool copy_row(const prepared_t *statement, buffer_t *row)
     return true;
 }
 
-int rows_store(prepared_t *statement)
+int rows_store(prepared_t *statement, size_t limit)
 {
     int code = SQLITE_ROW;
-    for (stored_row_t **end = &statement->stored; code == SQLITE_ROW; end = &(*end)->next) {
+    for (stored_row_t **end = &statement->stored; code == SQLITE_ROW && limit > 0; end = &(*end)->next, limit--) {
         *end = calloc(1, sizeof **end);
         if (!*end || !copy_row(statement, &(*end)->content))
             return SQLITE_NOMEM;
@@ -79,8 +78,6 @@ int rows_store(prepared_t *statement)
 static int next_stored(prepared_t *statement)
 {
     stored_row_t *first = statement->stored;
-    if (!first)
-        return SQLITE_DONE;
     free(statement->row.bytes);
     statement->row = first->content;
     statement->stored = first->next;
@@ -100,7 +97,7 @@ pool_status_t rows_next(prepared_t *statement, const pool_value_t **row, pool_er
     pool_session_t *session = statement->session;
     int code = call_start(session);
     if (code == SQLITE_OK)
-        code = statement->effects & EFFECT_WRITES ? next_stored(statement) : next_live(statement);
+        code = statement->stored ? next_stored(statement) : next_live(statement);
     *row = code == SQLITE_ROW ? (void *)statement->row.bytes : NULL;
     pool_status_t status = code == SQLITE_ROW || code == SQLITE_DONE ? POOL_OK : error_from_code(session, code, error);
     call_end(session);

@@ -4,8 +4,8 @@
 
 #include "statement.h"
 
-/* Steps a statement that is at its first row to its end, and keeps the rows. Returns SQLITE_DONE or an error. */
-int rows_store(prepared_t *statement);
+/* Keeps up to `limit` rows of a statement that stands at its first. Returns what its last step gave. */
+int rows_store(prepared_t *statement, size_t limit);
 
 pool_status_t rows_next(prepared_t *statement, const pool_value_t **row, pool_error_t *error);
 const char *rows_column_name(prepared_t *statement, int column);

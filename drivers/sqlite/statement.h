@@ -9,7 +9,7 @@ typedef struct {
     size_t capacity;
 } buffer_t;
 
-/* A row of a write that has finished already. */
+/* A row that was read before it was asked for. */
 typedef struct stored_row {
     struct stored_row *next;
     buffer_t content;
@@ -25,7 +25,7 @@ typedef struct libpool_result {
     bool points_to_bytes; /* a text or a blob is bound */
     int placeholders;
     int columns;
-    int step; /* what the step that execute() took gave, or SQLITE_OK once next() has used it */
+    int step; /* what the last step of execute() gave, or SQLITE_OK once next() has used it */
     buffer_t arguments;
     buffer_t row; /* the values, then their bytes */
     stored_row_t *stored;

@@ -250,3 +250,30 @@ Test(statements, large_statements_do_not_fill_the_memory_or_push_small_ones_out)
     assert_ok(pool_release(conn));
     pool_close(pool);
 }
+
+Test(statements, among_many_open_results_a_short_one_keeps_no_cursor)
+{
+    enum { RESULTS = 400, LONGEST = 40 };
+    static pool_rows_t rows[RESULTS];
+    pool_t *pool = pool_with_table("sqlite::memory:", 1);
+    pool_conn_t conn = borrow(pool);
+    for (int id = 1; id <= LONGEST; id++)
+        assert_ok(pool_exec(conn, "INSERT INTO t VALUES (?1, 'row ' || ?1)", POOL_ARGS(pool_int(id))));
+    int expected = 0, running = 0;
+    for (int i = 0; i < RESULTS; i++) {
+        assert_ok(pool_query(conn, "SELECT v FROM t WHERE id <= ?", POOL_ARGS(pool_int(1 + i % LONGEST)), &rows[i]));
+        expected += i < 256 || 1 + i % LONGEST > 32;
+    }
+    for (sqlite3_stmt *handle = NULL; (handle = sqlite3_next_stmt(pool_native(conn), handle));)
+        running += sqlite3_stmt_busy(handle);
+    cr_assert_eq(running, expected);
+    for (int i = 0; i < RESULTS; i++) {
+        int count = 0;
+        while (pool_rows_next(rows[i]) && strcmp(pool_rows_text(rows[i], 0), format("row %d", count + 1)) == 0)
+            count++;
+        cr_assert_eq(count, 1 + i % LONGEST);
+        assert_ok(pool_rows_close(rows[i]));
+    }
+    assert_ok(pool_release(conn));
+    pool_close(pool);
+}
