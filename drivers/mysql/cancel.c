@@ -89,8 +89,9 @@ static pool_status_t ask(const killer_t *killer, const char *sql, rows_t *rows)
     return status == POOL_OK ? read_rows(killer, mysql_read_query_result(killer->session->mysql), rows) : status;
 }
 
-/* Every account sees its own sessions here. The limit overrides sql_select_limit. */
-#define LIST_SQL "SELECT ID FROM information_schema.PROCESSLIST LIMIT 1000000"
+/* Every account sees its own sessions here, with their numbers first. MySQL's table of that name
+ * cannot be read while any statement in it has binary data. */
+#define LIST_SQL "SHOW PROCESSLIST"
 
 /* Marks the victims that the server still has, from the result of LIST_SQL. */
 static pool_status_t read_list(killer_t *killer, bool failed)

@@ -32,7 +32,14 @@ static void start(runner_t *runner, const slots_t *slots, pool_session_t *sessio
 
 static int64_t running(pool_conn_t onlooker, const char *sql)
 {
-    return query_int(onlooker, format("SELECT COUNT(*) FROM information_schema.PROCESSLIST WHERE INFO = '%s'", sql));
+    enum { INFO = 7 };
+    pool_rows_t rows;
+    assert_ok(pool_query(onlooker, "SHOW FULL PROCESSLIST", POOL_NO_ARGS, &rows));
+    int64_t count = 0;
+    while (pool_rows_next(rows))
+        count += pool_rows_text(rows, INFO) && strcmp(pool_rows_text(rows, INFO), sql) == 0;
+    assert_ok(pool_rows_close(rows));
+    return count;
 }
 
 static const char *unique_update(void)
