@@ -130,12 +130,17 @@ static pool_status_t list_again(killer_t *killer)
 
 static pool_status_t look_around(killer_t *killer, bool with_list)
 {
+#define WHO_SQL "SELECT " IDENTITY_SQL " LIMIT 1"
+    MYSQL *mysql = killer->session->mysql;
     rows_t rows = {0};
     killer->blind = true;
-    pool_status_t status = ask(
-        killer, with_list ? "SELECT " IDENTITY_SQL " LIMIT 1; " LIST_SQL : "SELECT " IDENTITY_SQL " LIMIT 1", &rows);
-    if (status == POOL_OK && with_list)
-        status = read_list(killer, mysql_next_result(killer->session->mysql) != 0);
+    /* A list that the server's own limit had cut short would make sessions look gone. */
+    pool_status_t status =
+        ask(killer, with_list ? WHO_SQL "; SET sql_select_limit = 1000000; " LIST_SQL : WHO_SQL, &rows);
+    if (status == POOL_OK && with_list) {
+        bool limit_is_set = mysql_next_result(mysql) == 0;
+        status = read_list(killer, !limit_is_set || mysql_next_result(mysql) != 0);
+    }
     const pool_value_t *row = status == POOL_OK ? rows_take(&rows) : NULL;
     if (row)
         status = session_identify(killer->session, row, killer->error);

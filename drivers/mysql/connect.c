@@ -29,6 +29,8 @@ static void name_address(pool_session_t *session, const char *host, unsigned por
 static pool_status_t dial_failed(const pool_session_t *session, const dial_t *dial, pool_error_t *error)
 {
     const char *address = session->server.address;
+    if (dial->system_error == ETIMEDOUT)
+        return core->fail(error, POOL_CONNECT, "HY000", CR_CONN_HOST_ERROR, "%s: timed out at login_timeout", address);
     if (dial->system_error) {
         /* strerror_r() differs between C libraries, and %m does not. */
         char reason[128];
