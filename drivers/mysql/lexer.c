@@ -150,7 +150,7 @@ static const char *skip_blanks(lexer_t *lexer, const char *at)
 
 static const char *skip_quoted(lexer_t *lexer, const char *at, bool is_string)
 {
-    char quote = *at == '[' ? ']' : *at;
+    int quote = *at == '[' ? ']' : (unsigned char)*at;
     bool escapes = is_string && !lexer->dialect.no_backslash_escapes;
     for (at++; *at;) {
         if (*at == '\\' && at[1]) {

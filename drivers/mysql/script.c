@@ -22,7 +22,6 @@ typedef struct {
     bool several_allowed;
     scan_t *group; /* statements that wait to be sent */
     size_t group_count, group_bytes;
-    buffer_t joined;
 } script_t;
 
 static pool_status_t allow_several(script_t *script, bool allowed)
@@ -87,18 +86,21 @@ static pool_status_t run_alone(script_t *script, const scan_t *statement)
 static pool_status_t run_group(script_t *script)
 {
     size_t count = script->group_count;
-    script->group_count = script->group_bytes = script->joined.size = 0;
+    script->group_count = script->group_bytes = 0;
     if (count < (script->several_allowed ? 2 : SMALLEST_GROUP)) {
         pool_status_t status = POOL_OK;
         for (size_t i = 0; i < count && status == POOL_OK; i++)
             status = run_alone(script, &script->group[i]);
         return status;
     }
-    for (const scan_t *statement = script->group; statement < script->group + count; statement++)
-        if (!buffer_append(&script->joined, statement->text, statement->size) ||
-            !buffer_append(&script->joined, ";", 1))
-            return out_of_memory(script->error);
-    return run_text(script, script->joined.data, script->joined.size - 1, script->group, count);
+    buffer_t sql = {0};
+    bool joined = true;
+    for (size_t i = 0; i < count && joined; i++)
+        joined = buffer_append(&sql, script->group[i].text, script->group[i].size) && buffer_append(&sql, ";", 1);
+    pool_status_t status =
+        joined ? run_text(script, sql.data, sql.size - 1, script->group, count) : out_of_memory(script->error);
+    buffer_free(&sql);
+    return status;
 }
 
 static pool_status_t add_to_group(script_t *script, const scan_t *statement)
@@ -269,6 +271,5 @@ pool_status_t session_script(pool_session_t *session, const char *sql, pool_outc
         mysql_set_server_option(session->mysql, MYSQL_OPTION_MULTI_STATEMENTS_OFF) != 0)
         session_break(session);
     free(script.group);
-    buffer_free(&script.joined);
     return status;
 }
