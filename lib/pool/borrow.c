@@ -234,8 +234,7 @@ bool borrow_accept(pool_t *pool, waiter_t *waiter, pool_conn_t *conn)
     return false;
 }
 
-/* Ends with waiter->failure, or with waiter->entry in use and past the gate. It may be in use already. */
-static void obtain(pool_t *pool, waiter_t *waiter)
+void borrow_obtain(pool_t *pool, waiter_t *waiter)
 {
     if (!waiter->entry && !waiter->grouped)
         waiter->entry = take_without_lock(pool);
@@ -256,7 +255,7 @@ static void obtain(pool_t *pool, waiter_t *waiter)
 pool_status_t borrow_and_wait(pool_t *pool, waiter_t *waiter, pool_conn_t *conn)
 {
     while (waiter->failure.status == POOL_OK) {
-        obtain(pool, waiter);
+        borrow_obtain(pool, waiter);
         if (waiter->entry && waiter->grouped && !waiter->leads) {
             *conn = borrow_take_over(pool, waiter);
             return POOL_OK;

@@ -151,7 +151,8 @@ NEEDS(pool_lock) static void note_success(pool_t *pool, entry_t *entry)
     timing_record(&pool->timings[TIMING_CONNECT], now - begun);
 
     entry->phase = PHASE_OPEN;
-    entry->number = ++pool->run.counters.created;
+    pool->run.counters.created++;
+    entry->number = atomic_fetch_add_explicit(&whole_pool(pool)->last_number, 1, memory_order_relaxed) + 1;
     entry->opened_at = now;
     entry->loans_before = entry_loans(entry);
     entry->jitter = random_below(MOST_JITTER + 1);

@@ -74,6 +74,23 @@ UNCHECKED_LOCKING void unlock_pool(pool_t *pool)
         log_flush(lines);
 }
 
+UNCHECKED_LOCKING void lock_part(pool_t *part)
+{
+    lock_pool(part);
+}
+
+UNCHECKED_LOCKING void unlock_part(pool_t *part)
+{
+    pool_run_t *whole = &part->primary->run;
+    log_append(&whole->lines, part->run.lines);
+    part->run.lines = NULL;
+    for (waiter_t *job; (job = part->run.to_notify.first);) {
+        waiter_list_remove(&part->run.to_notify, job);
+        waiter_list_insert(&whole->to_notify, job, NULL);
+    }
+    unlock_pool(part);
+}
+
 void wake_after_unlock(pool_t *pool, atomic_uint *futex)
 {
     wake_list_t *wakes = &pool->run.wakes, *full;
@@ -127,7 +144,7 @@ void update_gate(pool_t *pool)
 void hold_pool(pool_t *pool)
 {
     /* Relaxed: the caller already keeps the pool alive. */
-    atomic_fetch_add_explicit(&pool->references, 1, memory_order_relaxed);
+    atomic_fetch_add_explicit(&whole_pool(pool)->references, 1, memory_order_relaxed);
 }
 
 pool_status_t fail_pool_closed(const pool_t *pool)

@@ -162,6 +162,7 @@ struct libpool_pool {
     atomic_uint contenders;     /* threads that wait for the lock */
     _Atomic int64_t usual_work; /* how long requests with a limit have lately held a connection; only an estimate */
     _Atomic uint64_t retries, resets; /* only counts, so relaxed */
+    _Atomic uint64_t last_number;     /* of a connection, those of its parts included; only a count */
     atomic_uint changed;              /* a futex; see await_change() */
     pool_t *next;                     /* under registry_lock */
     listing_t listing;                /* under registry_lock */
@@ -189,6 +190,11 @@ TAKES_IF(true, pool_lock) bool try_lock_pool(pool_t *pool);
 /* Also wakes and logs what was put off. */
 RELEASES(pool_lock) void unlock_pool(pool_t *pool);
 
+/* A pool with replicas has parts: inner pools, which share its name and its count of references. While the pool's
+ * lock is held, one part at a time may be locked too. What the part puts off waits for the pool's own unlock. */
+NEEDS(pool_lock) void lock_part(pool_t *part);
+NEEDS(pool_lock) void unlock_part(pool_t *part);
+
 /* Wakes a futex after unlocking, so that the sleeper does not run into the lock. */
 void wake_after_unlock(pool_t *pool, atomic_uint *futex);
 /* Sleeps without the lock until announce_change() or the deadline, or for less. */
@@ -206,6 +212,12 @@ NEEDS(pool_lock) settings_t *install_settings(pool_t *pool, settings_t *settings
 PRINTF_LIKE(3, 4) void log_note(pool_t *pool, int priority, const char *format, ...);
 
 pool_status_t fail_pool_closed(const pool_t *pool);
+
+/* The pool that the program knows. */
+static inline pool_t *whole_pool(pool_t *pool)
+{
+    return pool->primary ? pool->primary : pool;
+}
 
 static inline int64_t option_of(const pool_t *pool, option_id_t id)
 {

@@ -72,6 +72,7 @@ void registry_start_run(pool_t *pool)
     POKE(pool->references, 1);
     POKE(pool->usual_work, 0);
     POKE(pool->retries, 0);
+    POKE(pool->last_number, 0);
     POKE(pool->resets, 0);
     POKE(pool->period_ends, 0);
     /* Only a forked child has one here. Without memory for a new one, the pool goes without statistics. */
@@ -82,11 +83,12 @@ void registry_start_run(pool_t *pool)
     update_gate(pool);
 }
 
-NEEDS(registry_lock) static void start_life(pool_t *pool, settings_t *settings, char *source)
+NEEDS(registry_lock) static void start_life(pool_t *pool, settings_t *settings, char *source, pool_t *primary)
 {
     /* Under the lock, since a late release from the pool's last life may still look in. */
     lock_pool(pool);
-    snprintf(pool->name, sizeof pool->name, "%s", settings_text(settings, OPTION_POOL_NAME));
+    snprintf(pool->name, sizeof pool->name, "%s", primary ? primary->name : settings_text(settings, OPTION_POOL_NAME));
+    pool->primary = primary;
     pool->source = source;
     pool->driver = settings->endpoint->driver;
     pool->hint_slot = least_used_hint_slot();
@@ -95,7 +97,7 @@ NEEDS(registry_lock) static void start_life(pool_t *pool, settings_t *settings, 
     registry_start_run(pool);
     unlock_pool(pool);
 
-    pool->listing = LISTING_NAMED;
+    pool->listing = primary ? LISTING_NONE : LISTING_NAMED;
     pool->next = NULL;
     pool_t **link = &pools;
     while (*link)
@@ -109,7 +111,7 @@ pool_status_t registry_create(settings_t *settings, char *source, pool_t **pool)
     pool_status_t status = choose_name(settings);
     *pool = status == POOL_OK ? obtain() : NULL;
     if (*pool)
-        start_life(*pool, settings, source);
+        start_life(*pool, settings, source, NULL);
     else if (status == POOL_OK)
         status = fail_no_memory();
     mutex_unlock(&registry_lock);
@@ -119,6 +121,14 @@ pool_status_t registry_create(settings_t *settings, char *source, pool_t **pool)
         free(source);
     }
     return status;
+}
+
+pool_t *registry_create_part(pool_t *pool, settings_t *settings)
+{
+    pool_t *part = obtain();
+    if (part)
+        start_life(part, settings_share(settings), NULL, pool);
+    return part;
 }
 
 static void set_listing(pool_t *pool, listing_t listing)
@@ -177,6 +187,8 @@ static void recycle(pool_t *pool)
     sharing_close(pool);
     free(pool->source);
     pool->source = NULL;
+    free(PEEK(pool->replicas));
+    POKE(pool->replicas, NULL);
     unlock_pool(pool);
     move_to(&spares, pool);
     mutex_unlock(&registry_lock);
@@ -185,11 +197,25 @@ static void recycle(pool_t *pool)
     stop_watchdog_if_unused();
 }
 
+static pool_t *find_part(const pool_t *pool)
+{
+    mutex_lock(&registry_lock);
+    pool_t *part = pools;
+    while (part && part->primary != pool)
+        part = part->next;
+    mutex_unlock(&registry_lock);
+    return part;
+}
+
 void drop_pool(pool_t *pool)
 {
+    pool = whole_pool(pool);
     /* Acquire and release: every user's accesses come before the recycling. */
-    if (atomic_fetch_sub_explicit(&pool->references, 1, memory_order_acq_rel) == 1)
-        recycle(pool);
+    if (atomic_fetch_sub_explicit(&pool->references, 1, memory_order_acq_rel) > 1)
+        return;
+    for (pool_t *part; (part = find_part(pool));)
+        recycle(part);
+    recycle(pool);
 }
 
 pool_t *registry_first(void)
@@ -212,7 +238,7 @@ void registry_forget_closed(void)
     forks++;
     for (pool_t *pool = pools, *next; pool; pool = next) {
         next = pool->next;
-        if (pool->listing != LISTING_SHOWN)
+        if (whole_pool(pool)->listing != LISTING_SHOWN)
             move_to(&orphans, pool);
     }
 }

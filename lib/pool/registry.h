@@ -6,6 +6,8 @@
 
 /* A named pool with one reference and no thread. Takes over `settings` and `source`, also on failure. */
 pool_status_t registry_create(settings_t *settings, char *source, pool_t **pool);
+/* A part of `pool`, which lasts as long as that does and is never shown. NULL if out of memory. */
+NEEDS(registry_lock) pool_t *registry_create_part(pool_t *pool, settings_t *settings);
 /* Shows it to operators. */
 void registry_publish(pool_t *pool);
 /* Hides it again, and frees its name. */

@@ -25,7 +25,7 @@ void suspension_confirm(pool_t *pool)
 
 void suspension_end(pool_t *pool, const char *message)
 {
-    if (pool->run.suspended)
+    if (pool->run.suspended && !pool->primary)
         event_add(pool, LOG_NOTICE, "resume", "%s", message);
     suspension_set(pool, false, NEVER);
     suspension_confirm(pool);
