@@ -52,7 +52,11 @@ static inline pool_status_t end(statement_t *statement, pool_status_t status, co
     if (outcome->changes != NO_WRITE)
         loan->changes = outcome->changes;
     loan->last_insert_id = outcome->last_insert_id;
-    return statement_end(statement, status);
+    status = statement_end(statement, status);
+    /* The statement may have begun a transaction, which those rows' errors must keep from committing. */
+    if (loan->rows_errors > 0)
+        loan_update_mode(statement->entry);
+    return status;
 }
 
 /* `cursor` is the one that will have the rows, if any are wanted. */

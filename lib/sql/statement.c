@@ -45,13 +45,17 @@ pool_status_t statement_fail_lost(const entry_t *entry)
 pool_status_t statement_fail_doomed(const entry_t *entry)
 {
     pool_status_t status = error_replay(&entry->loan.doom);
-    return error_explain(status, "%.800s; that doomed the transaction, and nothing runs until pool_rollback is called", pool_errmsg());
+    return error_explain(status, "%.800s; that doomed the transaction, and nothing runs until pool_rollback is called",
+                         pool_errmsg());
 }
 
 pool_status_t statement_fail_unbegun(const entry_t *entry)
 {
     pool_status_t status = error_replay(&entry->loan.failed_begin);
-    return error_explain(status, "%.800s; that failed pool_begin, so nothing is written until pool_begin succeeds or pool_rollback is called", pool_errmsg());
+    return error_explain(
+        status,
+        "%.800s; that failed pool_begin, so nothing is written until pool_begin succeeds or pool_rollback is called",
+        pool_errmsg());
 }
 
 pool_status_t statement_begin_limited(statement_t *statement, entry_t *entry, const char *sql)
@@ -82,23 +86,29 @@ static pool_status_t explain_stop(statement_t *statement, pool_status_t stop)
     if (stop == POOL_TIMEOUT && is_past_limit(entry))
         return error_fill(error, stop, "HYT00", code, "the statement was %s at the request's limit_ms%s", verb, caveat);
     if (stop == POOL_TIMEOUT)
-        return error_fill(error, stop, "HYT00", code, "the statement was %s after its query_timeout of %" PRId64 " ms%s", verb,
+        return error_fill(error, stop, "HYT00", code,
+                          "the statement was %s after its query_timeout of %" PRId64 " ms%s", verb,
                           loan_timeout_ms(entry), caveat);
     if (stop == POOL_CANCELLED)
         return error_fill(error, stop, "HY008", code, "the statement was %s by %s%s", verb,
                           is_revoked(entry) ? "the job's cancellation" : "pool_cancel", caveat);
-    return error_fill(error, stop, "08003", code, "connection %" PRIu64 " was aborted by an operator%s", entry->number,
+    return error_fill(error, stop, "08003", code, "connection %" PRIu64 " was %s%s", entry->number,
+                      PEEK(entry->pool)->primary ? "cut: its replica stopped answering, or an operator aborted it"
+                                                 : "aborted by an operator",
                       unconfirmed ? "; the statement may still be running on the server" : "");
 }
 
 /* The driver refuses some statements only because loan_update_mode() told it to, and cannot know the reason. */
-static pool_status_t explain_mode(const entry_t *entry, pool_status_t status, const pool_error_t *error)
+static pool_status_t explain_mode(entry_t *entry, pool_status_t status, const pool_error_t *error)
 {
     const loan_t *loan = &entry->loan;
     if (status == POOL_READ_ONLY && loan->failed_begin.status != POOL_OK && !loan->reads)
         return statement_fail_unbegun(entry);
-    if (status == POOL_MISUSE && strcmp(error->sqlstate, "2D000") == 0 && loan->nesting == 0 && loan->rows_errors > 0)
-        return cursors_check(entry, 0);
+    if (status == POOL_MISUSE && strcmp(error->sqlstate, "2D000") == 0 && loan->nesting == 0 && loan->rows_errors > 0) {
+        /* The statement may have been a ROLLBACK, so the work must not be committed once the rows are closed. */
+        error_keep_last(&entry->loan.doom, cursors_check(entry, 0));
+        return error_replay(&entry->loan.doom);
+    }
     return error_raise(error);
 }
 

@@ -27,6 +27,11 @@ static pool_status_t begin(pool_conn_t conn, bool read_only)
         return POOL_MISUSE;
     statement_t statement;
     pool_status_t status = statement_start(&statement, entry, "BEGIN");
+    /* Other failures so far fail all later statements too, but this one ends with the stream. */
+    if (entry->loan.stream && !(PEEK(entry->session_state) & POOL_SESSION_IN_TRANSACTION)) {
+        error_keep_last(&entry->loan.failed_begin, status);
+        loan_update_mode(entry);
+    }
     if (status != POOL_OK)
         return meter_refuse(entry, "BEGIN", status);
     if (statement.was_in_transaction)
@@ -135,8 +140,10 @@ pool_status_t pool_commit(pool_conn_t conn)
 static pool_status_t send_rollback(entry_t *entry)
 {
     bool limited = loan_limit(entry) != NEVER && !entry->loan.in_hook && clock_now() >= entry->loan.limit;
-    if (!(limited ? call_begin(entry, CALL_UPKEEP, with_grace(clock_now()), "ROLLBACK")
-                  : call_begin_statement(entry, "ROLLBACK")))
+    int64_t deadline = limited ? with_grace(clock_now()) : NEVER;
+    if (limited)
+        call_outlast_cancel(entry, deadline);
+    if (!(limited ? call_begin(entry, CALL_UPKEEP, deadline, "ROLLBACK") : call_begin_statement(entry, "ROLLBACK")))
         return meter_refuse(entry, "ROLLBACK", statement_fail_lost(entry));
     statement_t statement;
     statement_prepare(&statement, entry);
