@@ -32,6 +32,8 @@ static const struct {
     [ARGUMENT_FORCE] = {"force", TAKES_FLAG, CHANGES},
     [ARGUMENT_DRY_RUN] = {"dry_run", TAKES_FLAG, READS},
     [ARGUMENT_CHECK] = {"check", TAKES_FLAG, WAITS},
+    [ARGUMENT_LIMIT] = {"limit", TAKES_COUNT, READS},
+    [ARGUMENT_RESET] = {"reset", TAKES_FLAG, CHANGES},
 };
 
 #define WITH(argument) (1u << ARGUMENT_##argument)
@@ -67,6 +69,10 @@ static const command_t commands[] = {
     {"abort", command_abort, ONE_POOL, CHANGES, WITH(CONNECTION) | WITH(USES), WITH(CONNECTION),
      "Cut a connection and free its place"},
     {"events", command_events, ONE_POOL, READS, 0, 0, "Show recent changes, failures and leaks"},
+    {"statements", command_statements, ONE_POOL, READS, WITH(LIMIT) | WITH(RESET), 0, "Show the costliest statements"},
+    {"sites", command_sites, ONE_POOL, READS, WITH(LIMIT) | WITH(RESET), 0,
+     "Show the call sites that hold connections longest"},
+    {"diagnose", command_diagnose, ONE_POOL, READS, 0, 0, "Say what is wrong with the pool, and what to do"},
     {"prometheus", command_prometheus, ALL_POOLS, READS, 0, 0, "Give the metrics of every pool as Prometheus text"},
     {0},
 };

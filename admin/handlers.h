@@ -16,6 +16,8 @@ typedef enum {
     ARGUMENT_FORCE,
     ARGUMENT_DRY_RUN,
     ARGUMENT_CHECK,
+    ARGUMENT_LIMIT,
+    ARGUMENT_RESET,
     ARGUMENT_COUNT
 } argument_id_t;
 
@@ -36,6 +38,8 @@ typedef pool_status_t command_fn(invocation_t *invocation);
 
 /* inspect.c */
 command_fn command_list, command_metrics, command_config, command_connections, command_events;
+/* watching.c */
+command_fn command_statements, command_sites, command_diagnose;
 /* steering.c */
 command_fn command_set, command_reload, command_resize, command_suspend, command_resume, command_soft_evict,
     command_switchover, command_abort;

@@ -1,6 +1,7 @@
 /* The commands that only look at pools. */
 #include "handlers.h"
 #include "json_options.h"
+#include "metric_table.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -37,23 +38,47 @@ static void put_timing(json_out_t parent, const char *key, const timing_report_t
     put_milliseconds(object, "max", timing->recent.max);
 }
 
+static void put_counters(json_out_t parent, const metric_t *metric, const uint64_t *counters)
+{
+    json_out_t object = put_object(parent, metric->member);
+    for (size_t i = metric->label->first; i < metric->label->end; i++)
+        put_count(object, metric->label->value(i), counters[i]);
+}
+
+static void put_metric(json_out_t object, const metric_t *metric, const void *value)
+{
+    switch (metric->kind) {
+    case METRIC_COUNTER:
+    case METRIC_GAUGE:
+        put_count(object, metric->member, *(const uint64_t *)value);
+        break;
+    case METRIC_FLAG:
+        put_boolean(object, metric->member, *(const bool *)value);
+        break;
+    case METRIC_TIME:
+        put_milliseconds(object, metric->member, *(const int64_t *)value);
+        break;
+    case METRIC_MEAN:
+        put_decimal(object, metric->member, thousandths(value), 1000);
+        break;
+    case METRIC_TIMING:
+        put_timing(object, metric->member, value);
+        break;
+    case METRIC_COUNTERS:
+        put_counters(object, metric, value);
+        break;
+    }
+}
+
 pool_status_t command_metrics(invocation_t *invocation)
 {
     json_out_t result = invocation->result;
     metrics_t metrics;
     control_metrics(invocation->pool, &metrics);
     put_identity(result, invocation->pool, &metrics);
-#define PUT_FIELD(member, is_counter, meaning) put_count(result, #member, metrics.stats.member);
-    STATS_FIELDS(PUT_FIELD)
-    put_integer(result, "maximum_pool_size", metrics.maximum_pool_size);
-    put_integer(result, "minimum_idle", metrics.minimum_idle);
-    put_milliseconds(result, "oldest_wait_ms", metrics.oldest_wait);
-    json_out_t closed_by = put_object(result, "closed_by");
-    for (close_reason_t reason = 0; reason < CLOSE_REASON_COUNT; reason++)
-        put_count(closed_by, close_reason_name(reason), metrics.closed_by[reason]);
-    put_timing(result, "wait_ms", &metrics.timings[TIMING_WAIT]);
-    put_timing(result, "hold_ms", &metrics.timings[TIMING_HOLD]);
-    put_timing(result, "connect_ms", &metrics.timings[TIMING_CONNECT]);
+    for (const metric_t *metric = metric_table; metric->family; metric++)
+        if (metric->member)
+            put_metric(result, metric, metric_in(metric, &metrics));
     put_text(result, "last_error", *metrics.last_error ? metrics.last_error : NULL);
     return POOL_OK;
 }
@@ -97,6 +122,7 @@ static void put_connection(void *list, const connection_report_t *connection)
         return;
     put_milliseconds(object, "held_ms", connection->held);
     put_text(object, "site", connection->site);
+    put_text(object, "tag", connection->tag);
     put_integer(object, "thread", connection->thread);
     put_thread_name(object, connection->thread);
     put_boolean(object, "in_transaction", connection->in_transaction);

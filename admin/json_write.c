@@ -69,10 +69,15 @@ void put_integer(json_out_t parent, const char *key, int64_t value)
     attach(parent, key, cjson.CreateRaw(digits));
 }
 
-void put_milliseconds(json_out_t parent, const char *key, int64_t nanoseconds)
+void put_decimal(json_out_t parent, const char *key, int64_t value, int64_t unit)
 {
     char digits[DECIMAL_SIZE];
-    attach(parent, key, cjson.CreateRaw(decimal(digits, nanoseconds / MICROSECOND, MILLISECOND / MICROSECOND)));
+    attach(parent, key, cjson.CreateRaw(decimal(digits, value, unit)));
+}
+
+void put_milliseconds(json_out_t parent, const char *key, int64_t nanoseconds)
+{
+    put_decimal(parent, key, nanoseconds / MICROSECOND, MILLISECOND / MICROSECOND);
 }
 
 static int days_in_month(int year, int month)

@@ -22,6 +22,7 @@ void put_boolean(json_out_t parent, const char *key, bool value);
 void put_count(json_out_t parent, const char *key, uint64_t count);
 void put_integer(json_out_t parent, const char *key, int64_t value);
 void put_milliseconds(json_out_t parent, const char *key, int64_t nanoseconds);
+void put_decimal(json_out_t parent, const char *key, int64_t value, int64_t unit); /* as decimal() */
 void put_time(json_out_t parent, const char *key, int64_t nanoseconds_since_epoch);
 
 /* One line without its end. free() it; NULL if out of memory. */

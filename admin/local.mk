@@ -14,13 +14,15 @@ libpool_la_SOURCES += \
 	admin/json_read.c admin/json_read.h \
 	admin/json_write.c admin/json_write.h \
 	admin/listener.c \
+	admin/metric_table.c admin/metric_table.h \
 	admin/prometheus.c \
 	admin/request.c admin/request.h \
 	admin/socket_dir.c admin/socket_dir.h \
 	admin/socket_file.c admin/socket_file.h \
 	admin/sql_redact.c admin/sql_redact.h \
 	admin/steering.c \
-	admin/utf8.c admin/utf8.h
+	admin/utf8.c admin/utf8.h \
+	admin/watching.c
 
 dist_man_MANS += man/pool-admin.7
 EXTRA_DIST += examples/alerts.yml

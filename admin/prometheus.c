@@ -1,6 +1,7 @@
-/* Metrics in Prometheus's text format, under HikariCP's names. */
+/* Metrics in Prometheus's text format. */
 #include "base/clock.h"
 #include "handlers.h"
+#include "metric_table.h"
 #include "utf8.h"
 
 #include <inttypes.h>
@@ -56,45 +57,6 @@ static void print_seconds(page_t *page, const sample_t *sample, const char *suff
 
 #define FOR_EACH_SAMPLE(page) for (const sample_t *sample = (page)->first; sample < (page)->end; sample++)
 
-#define PRINT_FAMILY(page, name, type, help, member) \
-    begin_family(page, name, type, help);            \
-    FOR_EACH_SAMPLE (page)                           \
-        print_count(page, sample, "", (uint64_t)sample->metrics.member);
-
-static const char *hikari_name(const char *name)
-{
-    static const char *const renamed[][2] = {{"connections_total", "connections"},
-                                             {"connections_waiting", "connections_pending"},
-                                             {"connections_timeouts", "connections_timeout"}};
-    for (size_t i = 0; i < sizeof renamed / sizeof *renamed; i++)
-        if (strcmp(name, renamed[i][0]) == 0)
-            return renamed[i][1];
-    return name;
-}
-
-static void print_counts(page_t *page)
-{
-#define PRINT_FIELD(member, is_counter, meaning) \
-    PRINT_FAMILY(page, hikari_name("connections_" #member), (is_counter) ? "counter" : "gauge", meaning, stats.member)
-    STATS_FIELDS(PRINT_FIELD)
-    PRINT_FAMILY(page, "connections_max", "gauge", "The option maximum_pool_size", maximum_pool_size)
-    PRINT_FAMILY(page, "connections_min", "gauge", "The option minimum_idle", minimum_idle)
-    PRINT_FAMILY(page, "suspended", "gauge", "1 while the pool is suspended, else 0", suspended)
-
-    begin_family(page, "connections_oldest_wait_seconds", "gauge",
-                 "How long the first borrower in the queue has waited");
-    FOR_EACH_SAMPLE (page)
-        print_seconds(page, sample, "", sample->metrics.oldest_wait / MICROSECOND);
-
-    begin_family(page, "connections_closed_by", "counter", "Connections closed, by reason");
-    FOR_EACH_SAMPLE (page) {
-        for (close_reason_t reason = 0; reason < CLOSE_REASON_COUNT; reason++) {
-            begin_line(page, sample, "");
-            print(page, ",reason=\"%s\"} %" PRIu64 "\n", close_reason_name(reason), sample->metrics.closed_by[reason]);
-        }
-    }
-}
-
 /* Each bucket is a series to store, so only 1, 2.5 and 5 times a power of ten are shown. */
 static bool is_shown(int64_t bound)
 {
@@ -105,25 +67,63 @@ static bool is_shown(int64_t bound)
     return bound == 1 || bound == 25 || bound == 5;
 }
 
-static void print_histogram(page_t *page, timing_id_t id, const char *name, const char *help)
+static void print_histogram(page_t *page, const sample_t *sample, const timing_report_t *timing)
 {
-    begin_family(page, name, "histogram", help);
-    FOR_EACH_SAMPLE (page) {
-        const timing_report_t *timing = &sample->metrics.timings[id];
-        uint64_t so_far = 0;
-        for (size_t bucket = 0; bucket < TIMING_BUCKETS; bucket++) {
-            so_far += timing->ever.buckets[bucket];
-            int64_t bound = timing_bucket_bound(bucket);
-            if (bound != INT64_MAX && !is_shown(bound))
-                continue;
-            char digits[DECIMAL_SIZE];
-            begin_line(page, sample, "_bucket");
-            print(page, ",le=\"%s\"} %" PRIu64 "\n", bound == INT64_MAX ? "+Inf" : decimal(digits, bound, SECOND),
-                  so_far);
-        }
-        print_seconds(page, sample, "_sum", timing->ever.sum_us);
-        print_count(page, sample, "_count", so_far);
+    uint64_t so_far = 0;
+    for (size_t bucket = 0; bucket < TIMING_BUCKETS; bucket++) {
+        so_far += timing->ever.buckets[bucket];
+        int64_t bound = timing_bucket_bound(bucket);
+        if (bound != INT64_MAX && !is_shown(bound))
+            continue;
+        char digits[DECIMAL_SIZE];
+        begin_line(page, sample, "_bucket");
+        print(page, ",le=\"%s\"} %" PRIu64 "\n", bound == INT64_MAX ? "+Inf" : decimal(digits, bound, SECOND), so_far);
     }
+    print_seconds(page, sample, "_sum", timing->ever.sum_us);
+    print_count(page, sample, "_count", so_far);
+}
+
+static void print_counters(page_t *page, const sample_t *sample, const label_t *label, const uint64_t *counters)
+{
+    for (size_t i = label->first; i < label->end; i++) {
+        begin_line(page, sample, "");
+        print(page, ",%s=\"%s\"} %" PRIu64 "\n", label->name, label->value(i), counters[i]);
+    }
+}
+
+static void print_metric(page_t *page, const sample_t *sample, const metric_t *metric)
+{
+    const void *value = metric_in(metric, &sample->metrics);
+    char digits[DECIMAL_SIZE];
+    switch (metric->kind) {
+    case METRIC_COUNTER:
+    case METRIC_GAUGE:
+        print_count(page, sample, "", *(const uint64_t *)value);
+        break;
+    case METRIC_FLAG:
+        print_count(page, sample, "", *(const bool *)value);
+        break;
+    case METRIC_TIME:
+        print_seconds(page, sample, "", *(const int64_t *)value / MICROSECOND);
+        break;
+    case METRIC_MEAN:
+        begin_line(page, sample, "");
+        print(page, "} %s\n", decimal(digits, thousandths(value), 1000));
+        break;
+    case METRIC_TIMING:
+        print_histogram(page, sample, value);
+        break;
+    case METRIC_COUNTERS:
+        print_counters(page, sample, metric->label, value);
+        break;
+    }
+}
+
+static const char *type_of(const metric_t *metric)
+{
+    if (metric->kind == METRIC_TIMING)
+        return "histogram";
+    return metric->kind == METRIC_COUNTER || metric->kind == METRIC_COUNTERS ? "counter" : "gauge";
 }
 
 /* NULL if out of memory. */
@@ -134,10 +134,11 @@ static char *print_page(const sample_t *samples, size_t count)
     page_t page = {.out = open_memstream(&text, &size), .first = samples, .end = samples + count};
     if (!page.out)
         return NULL;
-    print_counts(&page);
-    print_histogram(&page, TIMING_WAIT, "connections_acquire_seconds", "Time taken to borrow a connection");
-    print_histogram(&page, TIMING_HOLD, "connections_usage_seconds", "Time for which a connection was on loan");
-    print_histogram(&page, TIMING_CONNECT, "connections_creation_seconds", "Time taken to open a connection");
+    for (const metric_t *metric = metric_table; metric->family; metric++) {
+        begin_family(&page, metric->family, type_of(metric), metric->help);
+        FOR_EACH_SAMPLE (&page)
+            print_metric(&page, sample, metric);
+    }
     if (fclose(page.out) == 0 && !page.failed)
         return text;
     free(text);

@@ -27,6 +27,8 @@ typedef enum {
     FORCE,
     DRY_RUN,
     CHECK,
+    LIMIT,
+    RESET,
     HELP,
     RELEASE,
     FLAGS
@@ -51,6 +53,8 @@ static const struct {
     [FORCE] = {"force", NULL, NULL, TAKES_FORCE},
     [DRY_RUN] = {"dry-run", NULL, "only show what set or reload would change", TAKES_TRIAL},
     [CHECK] = {"check", NULL, "have set or reload connect to the new target first", TAKES_TRIAL},
+    [LIMIT] = {"limit", "N", NULL, TAKES_TABLE},
+    [RESET] = {"reset", NULL, NULL, TAKES_TABLE},
     [HELP] = {"help", NULL, "show this help", 0},
     [RELEASE] = {"version", NULL, "show the version", 0},
 };
@@ -91,7 +95,8 @@ static void print_help(void)
         if (flags[id].summary)
             print_entry("--", flags[id].name, flags[id].value, flags[id].summary);
     puts("\nD is a duration: milliseconds, or a number with a unit (250ms, 1.5s, 10m).\n"
-         "Exit status: 0 done, 1 refused, 2 usage, 3 nothing to talk to. See poolctl(1).");
+         "Exit status: 0 done, 1 refused, 2 usage, 3 nothing to talk to, 4 diagnose found\n"
+         "something. See poolctl(1).");
 }
 
 static void reject_flag(const char *word)
@@ -192,6 +197,12 @@ static bool read_flags(arguments_t *arguments, const line_t *line)
         cJSON_AddTrueToObject(arguments->request, "dry_run");
     if (given[CHECK])
         cJSON_AddTrueToObject(arguments->request, "check");
+    if ((arguments->reset = given[RESET]))
+        cJSON_AddTrueToObject(arguments->request, "reset");
+    /* A table is cut after the pools' rows have been summed, so only --json has each pool cut its own. */
+    if (arguments->json ? !forward_number(line, LIMIT, arguments->request)
+                        : !read_number(line, LIMIT, 0, INT64_MAX, &arguments->limit))
+        return false;
     if (!read_number(line, TIMEOUT, 1, INT64_MAX, &arguments->timeout_ms))
         return false;
     if (arguments->timeout_ms)
@@ -215,7 +226,7 @@ static bool read_command(arguments_t *arguments, const line_t *line)
 
 bool command_line_parse(arguments_t *arguments, int argc, char **argv, exit_status_t *status)
 {
-    *arguments = (arguments_t){.patience_ms = DEFAULT_PATIENCE_MS};
+    *arguments = (arguments_t){.patience_ms = DEFAULT_PATIENCE_MS, .limit = INT64_MAX};
     line_t line = {.words = allocate((size_t)argc * sizeof(char *))};
     bool runnable = false, understood = split(&line, argc, argv);
     if (understood && (line.given[HELP] || (line.word_count && names_match(line.words[0], "help"))))

@@ -2,6 +2,8 @@
 #include "commands.h"
 
 #include "config/parse.h"
+#include "costs.h"
+#include "findings.h"
 #include "run.h"
 #include "show.h"
 #include "text.h"
@@ -61,15 +63,19 @@ static const char *add_connection(cJSON *request, size_t index, const char *oper
 }
 
 #define READS(show_) .run = run_read, .show = (show_), .takes = TAKES_POOL
+#define COSTS(show_) .run = run_costs, .show = (show_), .takes = TAKES_POOL | TAKES_TABLE
 #define CHANGES(takes_) .run = run_change, .show = show_changes, .takes = TAKES_POOL | (takes_)
 #define OPERANDS(least, most, add) .least_operands = (least), .most_operands = (most), .add_operand = (add)
 
 const command_t commands[] = {
     {"list", NULL, "processes and their pools", .run = run_list, .takes = TAKES_POOL},
+    {"diagnose", NULL, "what is wrong with each pool, and what to do", READS(show_findings), .verdict = judge_findings},
     {"top", "[--count N]", "every pool's use and rates, each second", .run = run_top,
      .takes = TAKES_POOL | TAKES_COUNT},
     {"metrics", NULL, "counts, timings and the last connect failure", READS(show_metrics)},
     {"connections", NULL, "who holds each connection, and what it runs", READS(show_connections)},
+    {"statements", "[--limit N] [--reset]", "the costliest statements", COSTS(show_statements)},
+    {"sites", "[--limit N] [--reset]", "the lines of code that hold connections longest", COSTS(show_sites)},
     {"events", NULL, "recent changes, failures and leaks", READS(show_events)},
     {"config", NULL, "the options in force", READS(show_config)},
     {"prometheus", NULL, "all metrics, merged, in Prometheus text format", .run = run_read_processes,

@@ -5,8 +5,10 @@ poolctl_SOURCES = \
 	admin/poolctl/channel.c admin/poolctl/channel.h \
 	admin/poolctl/command_line.c admin/poolctl/command_line.h \
 	admin/poolctl/commands.c admin/poolctl/commands.h \
+	admin/poolctl/costs.c admin/poolctl/costs.h \
 	admin/poolctl/discover.c admin/poolctl/discover.h \
 	admin/poolctl/exchange.c admin/poolctl/exchange.h \
+	admin/poolctl/findings.c admin/poolctl/findings.h \
 	admin/poolctl/main.c \
 	admin/poolctl/member.c admin/poolctl/member.h \
 	admin/poolctl/procfs.c admin/poolctl/procfs.h \

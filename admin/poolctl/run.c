@@ -142,7 +142,9 @@ static exit_status_t read_all(exchanges_t *exchanges, const arguments_t *argumen
     FOR_EACH_EXCHANGE (exchange, exchanges)
         if (exchange->reply && !exchange_result(exchange))
             return EXIT_REFUSED;
-    return succeeded ? EXIT_DONE : EXIT_NOBODY;
+    if (!succeeded)
+        return EXIT_NOBODY;
+    return arguments->command->verdict ? arguments->command->verdict(exchanges) : EXIT_DONE;
 }
 
 exit_status_t run_read_processes(const arguments_t *arguments)
@@ -211,4 +213,9 @@ exit_status_t run_read(const arguments_t *arguments)
 exit_status_t run_change(const arguments_t *arguments)
 {
     return run_on_pools(arguments, true);
+}
+
+exit_status_t run_costs(const arguments_t *arguments)
+{
+    return run_on_pools(arguments, arguments->reset);
 }

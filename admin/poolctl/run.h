@@ -8,6 +8,7 @@ exit_status_t run_list(const arguments_t *arguments);
 exit_status_t run_read(const arguments_t *arguments);
 exit_status_t run_read_processes(const arguments_t *arguments); /* one request for all of a process's pools */
 exit_status_t run_change(const arguments_t *arguments);
+exit_status_t run_costs(const arguments_t *arguments); /* a change with --reset, else a read */
 exit_status_t run_raw(const arguments_t *arguments);
 exit_status_t run_top(const arguments_t *arguments);
 

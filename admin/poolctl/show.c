@@ -78,19 +78,30 @@ static void add_pair(table_t *table, const exchange_t *exchange, char *name, con
     table_cell(table, text_value(value));
 }
 
-/* A row for every member, known here or not, and for every member of those that are objects. */
+static void add_members(table_t *table, const exchange_t *exchange, const char *prefix, const cJSON *object)
+{
+    const cJSON *value;
+    cJSON_ArrayForEach (value, object)
+        add_pair(table, exchange, text_of("%s.%s", prefix, value->string), value);
+}
+
+/* A row for every member, known here or not, and for every member of the objects among them or in their arrays. */
 static void show_members(const exchanges_t *exchanges, const char *title)
 {
     table_t table = start_table(exchanges->count > 1, (field_t[]){{.title = title}, {.title = "VALUE"}, {0}});
     FOR_EACH_EXCHANGE (exchange, exchanges) {
-        const cJSON *result = exchange_result(exchange), *value, *inner;
+        const cJSON *result = exchange_result(exchange), *value;
         cJSON_ArrayForEach (value, result) {
-            if (!cJSON_IsObject(value)) {
+            if (cJSON_IsObject(value))
+                add_members(&table, exchange, value->string, value);
+            else if (!cJSON_IsArray(value))
                 add_pair(&table, exchange, copy(value->string), value);
-                continue;
+            size_t index = 0;
+            for (const cJSON *item = cJSON_IsArray(value) ? value->child : NULL; item; item = item->next) {
+                char *prefix = text_of("%s.%zu", value->string, index++);
+                add_members(&table, exchange, prefix, cJSON_IsObject(item) ? item : NULL);
+                free(prefix);
             }
-            cJSON_ArrayForEach (inner, value)
-                add_pair(&table, exchange, text_of("%s.%s", value->string, inner->string), inner);
         }
     }
     table_finish(&table);
@@ -191,6 +202,7 @@ void show_connections(const exchanges_t *exchanges, const arguments_t *arguments
                                      {"THREAD", "thread", NUMBER, NULL},
                                      {"NAME", "thread_name", WORDS, NULL},
                                      {"TX", "in_transaction", WORDS, NULL},
+                                     {"TAG", "tag", WORDS, NULL},
                                      {"SITE", "site", WORDS, NULL},
                                      {"SQL", "sql", WORDS, NULL},
                                      {0}};

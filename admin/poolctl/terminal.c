@@ -88,17 +88,16 @@ static wake_t handle_signal(void)
     return caught.ssi_signo == SIGTSTP || caught.ssi_signo == SIGWINCH ? WAKE_REDRAW : WAKE_QUIT;
 }
 
-wake_t terminal_wait(int64_t deadline)
+wake_t terminal_wait(int64_t deadline, char *key)
 {
     /* At least once, so that a key is seen even when frames run late. */
     do {
         struct pollfd interests[] = {{.fd = signals, .events = POLLIN}, {.fd = keyboard, .events = POLLIN}};
         poll(interests, 2, (int)(later(deadline - clock_now() + MILLISECOND - 1, 0) / MILLISECOND));
-        char key;
         if (interests[0].revents)
             return handle_signal();
-        if (interests[1].revents && (read(keyboard, &key, 1) != 1 || key == 'q' || key == 'Q'))
-            return WAKE_QUIT;
+        if (interests[1].revents)
+            return read(keyboard, key, 1) != 1 || *key == 'q' || *key == 'Q' ? WAKE_QUIT : WAKE_KEY;
     } while (clock_now() < deadline);
     return WAKE_DUE;
 }

@@ -2,6 +2,8 @@
 #include "run.h"
 
 #include "base/clock.h"
+#include "config/parse.h"
+#include "costs.h"
 #include "table.h"
 #include "terminal.h"
 #include "text.h"
@@ -19,8 +21,18 @@ enum {
 };
 
 typedef struct {
+    char key;
+    bool of_costs;
+    costs_kind_t costs;
+} view_t;
+
+static const view_t views[] = {{.key = 'p'}, {'s', true, COSTS_OF_STATEMENTS}, {'c', true, COSTS_OF_SITES}};
+#define KEYS "keys: p pools, s statements, c call sites, q quit"
+
+typedef struct {
     fleet_t fleet;
     exchanges_t metrics;
+    exchanges_t costs; /* only while a view shows them */
     int64_t taken;
     time_t wall_time;
 } sample_t;
@@ -28,25 +40,44 @@ typedef struct {
 typedef struct {
     const exchange_t *exchange;
     const cJSON *metrics;
-    double loans, failures; /* a second; negative without an earlier sample */
+    double loans, failures, statements, errors; /* a second; negative without an earlier sample */
 } row_t;
 
-static void take_sample(sample_t *sample, const arguments_t *arguments)
+static int64_t patience_of(const arguments_t *arguments)
 {
-    int64_t patience = arguments->timeout_ms ? arguments->timeout_ms : PATIENCE_MS;
-    fleet_discover(&sample->fleet, &arguments->where, patience);
+    return arguments->timeout_ms ? arguments->timeout_ms : PATIENCE_MS;
+}
+
+static exchanges_t ask_pools(const sample_t *sample, const char *command, const arguments_t *arguments)
+{
     cJSON *request = cJSON_CreateObject();
-    cJSON_AddStringToObject(request, "command", "metrics");
-    sample->metrics = exchanges_to_pools(&sample->fleet, arguments->pool, request);
+    cJSON_AddStringToObject(request, "command", command);
+    exchanges_t exchanges = exchanges_to_pools(&sample->fleet, arguments->pool, request);
     cJSON_Delete(request);
+    exchanges_run(&exchanges, patience_of(arguments));
+    return exchanges;
+}
+
+static void take_costs(sample_t *sample, const view_t *view, const arguments_t *arguments)
+{
+    exchanges_free(&sample->costs);
+    sample->costs = view->of_costs ? ask_pools(sample, costs_command(view->costs), arguments) : (exchanges_t){0};
+}
+
+static void take_sample(sample_t *sample, const view_t *view, const arguments_t *arguments)
+{
+    *sample = (sample_t){0};
+    fleet_discover(&sample->fleet, &arguments->where, patience_of(arguments));
     sample->taken = clock_now();
     sample->wall_time = time(NULL);
-    exchanges_run(&sample->metrics, patience);
+    sample->metrics = ask_pools(sample, "metrics", arguments);
+    take_costs(sample, view, arguments);
 }
 
 static void free_sample(sample_t *sample)
 {
     exchanges_free(&sample->metrics);
+    exchanges_free(&sample->costs);
     fleet_free(&sample->fleet);
 }
 
@@ -55,9 +86,18 @@ static double growth(const cJSON *now, const cJSON *before, const char *counter)
     return member_number(now, counter) - member_number(before, counter);
 }
 
+static double errors_in(const cJSON *metrics)
+{
+    const cJSON *errors = member(metrics, "statement_errors"), *count;
+    double sum = 0;
+    cJSON_ArrayForEach (count, errors)
+        sum += count->valuedouble;
+    return sum;
+}
+
 static row_t row_for(const exchange_t *exchange, const sample_t *now, const sample_t *before)
 {
-    row_t row = {exchange, exchange_result(exchange), -1, -1};
+    row_t row = {exchange, exchange_result(exchange), -1, -1, -1, -1};
     double seconds = (double)(now->taken - before->taken) / (double)SECOND;
     FOR_EACH_EXCHANGE (old, &before->metrics) {
         const cJSON *then = exchange_result(old);
@@ -65,6 +105,11 @@ static row_t row_for(const exchange_t *exchange, const sample_t *now, const samp
             strcmp(old->process->socket, exchange->process->socket) == 0) {
             row.loans = growth(row.metrics, then, "acquired") / seconds;
             row.failures = (growth(row.metrics, then, "timeouts") + growth(row.metrics, then, "rejected")) / seconds;
+            /* An older library does not count them. */
+            if (member(then, "statements")) {
+                row.statements = growth(row.metrics, then, "statements") / seconds;
+                row.errors = (errors_in(row.metrics) - errors_in(then)) / seconds;
+            }
         }
     }
     return row;
@@ -77,7 +122,7 @@ static bool is_suspended(const row_t *row)
 
 static bool is_troubled(const row_t *row)
 {
-    return member_number(row->metrics, "waiting") > 0 || row->failures > 0 || is_suspended(row) ||
+    return member_number(row->metrics, "waiting") > 0 || row->failures > 0 || row->errors > 0 || is_suspended(row) ||
            *member_text(row->metrics, "last_error");
 }
 
@@ -115,18 +160,20 @@ static table_t start_table(void)
 {
     static const column_t columns[] = {
         {"PID", .right = true, .expendable = 2},
-        {"PROGRAM", .expendable = 8},
+        {"PROGRAM", .expendable = 10},
         {"POOL", .expendable = 0},
-        {"STATE", .expendable = 4},
+        {"STATE", .expendable = 5},
         {"USE", .expendable = 1},
         {"ACTIVE", .right = true},
-        {"IDLE", .right = true, .expendable = 10},
+        {"IDLE", .right = true, .expendable = 12},
         {"WAITING", .right = true},
-        {"OLDEST", .right = true, .expendable = 9},
-        {"LOANS/s", .right = true, .expendable = 5},
+        {"OLDEST", .right = true, .expendable = 11},
+        {"LOANS/s", .right = true, .expendable = 6},
         {"FAILS/s", .right = true, .expendable = 3},
-        {"WAIT_P99", .right = true, .expendable = 6},
-        {"HOLD_P99", .right = true, .expendable = 7},
+        {"STMTS/s", .right = true, .expendable = 7},
+        {"ERRORS/s", .right = true, .expendable = 4},
+        {"WAIT_P99", .right = true, .expendable = 8},
+        {"HOLD_P99", .right = true, .expendable = 9},
     };
     table_t table = {0};
     for (size_t i = 0; i < sizeof columns / sizeof *columns; i++)
@@ -159,6 +206,8 @@ static void add_row(table_t *table, const row_t *row, size_t width)
     table_cell(table, text_duration(member_number(metrics, "oldest_wait_ms")));
     table_cell(table, rate(row->loans));
     table_cell(table, rate(row->failures));
+    table_cell(table, rate(row->statements));
+    table_cell(table, rate(row->errors));
     table_cell(table, text_duration(member_number(member(metrics, "wait_ms"), "p99")));
     table_cell(table, text_duration(member_number(member(metrics, "hold_ms"), "p99")));
 }
@@ -195,6 +244,22 @@ static char *headline(const sample_t *sample, const row_t *rows, size_t count)
     return text;
 }
 
+static void print_replicas(const exchange_t *exchange, screen_size_t *room)
+{
+    const cJSON *replicas = member(exchange_result(exchange), "replicas"), *replica;
+    cJSON_ArrayForEach (replica, replicas) {
+        char *origin = exchange_origin(exchange);
+        char *lag = cJSON_IsNumber(member(replica, "lag_ms")) ? text_duration(member_number(replica, "lag_ms"))
+                                                              : copy("unknown");
+        print_line(text_of("%s: replica %s is %s, lag %s, %.0f/%.0f active", origin, member_text(replica, "host"),
+                           member_text(replica, "state"), lag, member_number(replica, "active"),
+                           member_number(replica, "total")),
+                   room);
+        free(lag);
+        free(origin);
+    }
+}
+
 static void print_notes(const sample_t *sample, screen_size_t *room)
 {
     for (size_t i = 0; i < sample->fleet.problem_count; i++)
@@ -208,9 +273,38 @@ static void print_notes(const sample_t *sample, screen_size_t *room)
                                error),
                        room);
     }
+    FOR_EACH_EXCHANGE (exchange, &sample->metrics)
+        print_replicas(exchange, room);
 }
 
-static void draw(const sample_t *now, const sample_t *before)
+static void print_pools(row_t *rows, size_t count, screen_size_t *room)
+{
+    /* The titles take a line, and so does the count of those left out. */
+    size_t shown = count < room->height ? count : room->height - 2;
+    if (shown < count)
+        qsort(rows, count, sizeof *rows, troubled_first);
+    table_t table = start_table();
+    for (size_t i = 0; i < shown; i++)
+        add_row(&table, &rows[i], room->width);
+    table_narrow(&table, room->width);
+    table_finish(&table);
+    room->height -= shown + 1;
+    if (shown < count)
+        print_line(text_of("and %zu more; pools in trouble come first", count - shown), room);
+}
+
+static void print_costs(const sample_t *sample, costs_kind_t kind, screen_size_t *room)
+{
+    FOR_EACH_EXCHANGE (exchange, &sample->costs)
+        if (!exchange_result(exchange) && room->height > 2)
+            print_line(exchange_failure(exchange), room);
+    table_t table = costs_table(&sample->costs, kind, room->height - 1);
+    room->height -= 1 + table.cell_count / table.column_count;
+    table_narrow(&table, room->width);
+    table_finish(&table);
+}
+
+static void draw(const sample_t *now, const sample_t *before, const view_t *view)
 {
     row_t *rows = allocate(now->metrics.count * sizeof *rows);
     size_t count = 0;
@@ -219,43 +313,51 @@ static void draw(const sample_t *now, const sample_t *before)
             rows[count++] = row_for(exchange, now, before);
 
     screen_size_t room = terminal_size();
+    bool has_keys = room.height != SIZE_MAX;
     room.height--; /* for the cursor */
     terminal_clear();
     print_line(headline(now, rows, count), &room);
-    if (room.height > 2) {
-        /* The titles take a line, and so does the count of those left out. */
-        size_t shown = count < room.height ? count : room.height - 2;
-        if (shown < count)
-            qsort(rows, count, sizeof *rows, troubled_first);
-        table_t table = start_table();
-        for (size_t i = 0; i < shown; i++)
-            add_row(&table, &rows[i], room.width);
-        table_narrow(&table, room.width);
-        table_finish(&table);
-        room.height -= shown + 1;
-        if (shown < count)
-            print_line(text_of("and %zu more; pools in trouble come first", count - shown), &room);
-    }
+    if (room.height > 2 && view->of_costs)
+        print_costs(now, view->costs, &room);
+    else if (room.height > 2)
+        print_pools(rows, count, &room);
     print_notes(now, &room);
+    if (has_keys)
+        print_line(copy(KEYS), &room);
     free(rows);
 }
 
-/* Shows the sample until the deadline. False if the user has had enough. */
-static bool show_until(int64_t deadline, const sample_t *now, const sample_t *before, bool json)
+static const view_t *view_for(char key, const view_t *current)
 {
-    wake_t wake;
-    do {
-        if (json) {
+    for (size_t i = 0; i < sizeof views / sizeof *views; i++)
+        if (views[i].key == ascii_lower(key))
+            return &views[i];
+    return current;
+}
+
+/* Shows the sample until the deadline. False if the user has had enough. */
+static bool show_until(int64_t deadline, sample_t *now, const sample_t *before, const view_t **view,
+                       const arguments_t *arguments)
+{
+    for (;;) {
+        if (arguments->json) {
             FOR_EACH_EXCHANGE (exchange, &now->metrics)
                 if (exchange->reply)
                     print_reply(exchange->line, exchange->process, exchange->pool);
         } else {
-            draw(now, before);
+            draw(now, before, *view);
         }
         if (fflush(stdout) != 0)
             return false;
-    } while ((wake = terminal_wait(deadline)) == WAKE_REDRAW);
-    return wake == WAKE_DUE;
+        char key = 0;
+        wake_t wake = terminal_wait(deadline, &key);
+        if (wake == WAKE_KEY && view_for(key, *view) != *view) {
+            *view = view_for(key, *view);
+            take_costs(now, *view, arguments);
+        }
+        if (wake == WAKE_QUIT || clock_now() >= deadline)
+            return wake != WAKE_QUIT;
+    }
 }
 
 exit_status_t run_top(const arguments_t *arguments)
@@ -264,14 +366,15 @@ exit_status_t run_top(const arguments_t *arguments)
     exit_status_t status = find_fleet(&before.fleet, arguments);
     /* With --count, the frames are to stay on the screen. */
     bool plain = status != EXIT_DONE || arguments->json || arguments->count || !terminal_open();
+    const view_t *view = views;
     bool more = status == EXIT_DONE;
     for (int64_t frame = 1; more; frame++) {
         int64_t next = clock_now() + SECOND;
-        take_sample(&now, arguments);
+        take_sample(&now, view, arguments);
         if (plain && frame > 1 && !arguments->json)
             putchar('\n');
         bool last = frame == arguments->count;
-        more = show_until(last ? 0 : next, &now, &before, arguments->json) && !last;
+        more = show_until(last ? 0 : next, &now, &before, &view, arguments) && !last;
         free_sample(&before);
         before = now;
     }

@@ -40,24 +40,10 @@ void control_dismiss(actor_t *actor);
 
 /* Metrics */
 
-/* The members of pool_stats_t: X(member, is_counter, meaning). */
-#define STATS_FIELDS(X)                                                                     \
-    X(total, false, "Open connections")                                                     \
-    X(active, false, "Connections on loan")                                                 \
-    X(idle, false, "Connections ready to be lent")                                          \
-    X(waiting, false, "Borrowers waiting for a connection")                                 \
-    X(acquired, true, "Loans made")                                                         \
-    X(timeouts, true, "Borrows that ran out of time")                                       \
-    X(rejected, true, "Borrows refused by max_waiters, overload_timeout or suspend_policy") \
-    X(created, true, "Connections opened")                                                  \
-    X(closed, true, "Connections closed")                                                   \
-    X(connect_failures, true, "Attempts to open a connection that failed")                  \
-    X(leaks, true, "Loans held for longer than leak_detection_threshold")
-
 typedef struct {
     pool_stats_t stats;
     bool suspended;
-    int64_t maximum_pool_size, minimum_idle;
+    uint64_t maximum_pool_size, minimum_idle;
     int64_t oldest_wait;
     uint64_t closed_by[CLOSE_REASON_COUNT];
     timing_report_t timings[TIMING_COUNT];

@@ -42,8 +42,8 @@ void control_metrics(pool_t *pool, metrics_t *metrics)
     int64_t now = clock_now();
     metrics->stats = stats_count(pool);
     metrics->suspended = is_paused(pool);
-    metrics->maximum_pool_size = option_of(pool, OPTION_MAXIMUM_POOL_SIZE);
-    metrics->minimum_idle = option_of(pool, OPTION_MINIMUM_IDLE);
+    metrics->maximum_pool_size = size_option(pool, OPTION_MAXIMUM_POOL_SIZE);
+    metrics->minimum_idle = size_option(pool, OPTION_MINIMUM_IDLE);
     metrics->oldest_wait =
         later(wait_of(pool->run.queue.borrowers.first, now), wait_of(pool->run.queue.writers.first, now));
     memcpy(metrics->closed_by, pool->run.closed_by, sizeof metrics->closed_by);

@@ -66,7 +66,7 @@ Test(read_only, a_group_that_the_program_is_not_in_leaves_no_socket)
 
 Test(read_only, every_command_either_only_reads_or_is_forbidden)
 {
-    const char *readers = " help list metrics config connections events prometheus ";
+    const char *readers = " help list metrics config connections events statements sites diagnose prometheus ";
     shop("shop");
     const char *config = execute(json("{'command':'config'}")), *events = execute(json("{'command':'events'}"));
     pool_admin_t *admin;
@@ -81,6 +81,12 @@ Test(read_only, every_command_either_only_reads_or_is_forbidden)
         else
             assert_error(hear(fd), "forbidden", name);
     }
+    say(fd, json("{'command':'statements','reset':true}"));
+    assert_error(hear(fd), "forbidden", "read-only");
+    say(fd, json("{'command':'sites','reset':true}"));
+    assert_error(hear(fd), "forbidden", "read-only");
+    say(fd, json("{'command':'sites','reset':false,'limit':1}"));
+    result_in(hear(fd));
     say(fd, json("{'Command':'RESIZE','maximum_pool_size':5}"));
     assert_error(hear(fd), "forbidden", "read-only");
     cr_assert_str_eq(execute(json("{'command':'config'}")), config);

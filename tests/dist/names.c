@@ -74,11 +74,19 @@ static void print_replies(const char *url)
     } questions[] = {{"config", print_options},  {"help", print_commands},      {"prometheus", print_metrics},
                      {"help", print_members},    {"list", print_members},       {"metrics", print_members},
                      {"suspend", print_members}, {"soft_evict", print_members}, {"connections", print_members},
-                     {"events", print_members}};
+                     {"events", print_members},  {"statements", print_members}, {"sites", print_members},
+                     {"diagnose", print_members}};
     pool_t *pool;
     pool_conn_t conn;
     /* A loan has more members than an idle connection. */
     if (pool_open_url(url, &pool) != POOL_OK || pool_acquire(pool, &conn) != POOL_OK)
+        die(pool_errmsg());
+    /* These give a row to `statements` and one to `sites`, and a finding to `diagnose`. */
+    for (int i = 0; i < 10; i++)
+        if (pool_exec(conn, "nonsense", POOL_NO_ARGS) == POOL_OK)
+            die("a statement that should fail did not");
+    pool_release(conn);
+    if (pool_acquire(pool, &conn) != POOL_OK)
         die(pool_errmsg());
     for (size_t i = 0; i < sizeof questions / sizeof *questions; i++) {
         cJSON *result = ask(questions[i].command);
