@@ -56,11 +56,14 @@ int64_t session_counter(pool_conn_t conn, const char *name)
 
 bool session_runs(pool_conn_t onlooker, int64_t id, const char *part_of_sql)
 {
+    /* MySQL fails a query of the table while another test's statement has binary data. */
+    enum { ID = 0, INFO = 7 };
     pool_rows_t rows;
-    assert_ok(pool_query(onlooker,
-                         "SELECT 1 FROM information_schema.PROCESSLIST WHERE ID = ? AND INSTR(IFNULL(INFO, ' '), ?)",
-                         POOL_ARGS(pool_int(id), pool_text(part_of_sql)), &rows));
-    bool found = pool_rows_next(rows);
+    assert_ok(pool_query(onlooker, "SHOW FULL PROCESSLIST", POOL_NO_ARGS, &rows));
+    bool found = false;
+    while (!found && pool_rows_next(rows))
+        found = pool_rows_int(rows, ID) == id &&
+                strstr(pool_rows_text(rows, INFO) ? pool_rows_text(rows, INFO) : "", part_of_sql);
     assert_ok(pool_rows_close(rows));
     return found;
 }

@@ -35,11 +35,11 @@ TestOnBoth(script, every_way_to_separate_statements_works)
         cr_assert_eq(query_int(conn, "SELECT MAX(n) FROM t"), 2 * (int64_t)(i + 1), "%s", scripts[i]);
     }
     pool_conn_t conn = borrow(scene.pool);
-    assert_ok(pool_script(conn, "DO 1; /* for a proxy */ SELECT INFO INTO @sent FROM information_schema.PROCESSLIST "
-                                "WHERE ID = CONNECTION_ID()"));
-    assert_contains(query_text(conn, "SELECT @sent"), "/* for a proxy */ SELECT");
     assert_ok(pool_script(conn, "use information_schema\nDO 1;"));
     cr_assert_str_eq(query_text(conn, "SELECT DATABASE()"), "information_schema");
+    /* The relay cuts the connection only if the comment reaches it. */
+    relay_cut_reply(scene.relay, "/* for a proxy */ DO 2", 0);
+    assert_fails(pool_script(conn, "DO 1;\n/* for a proxy */ DO 2"), POOL_DISCONNECTED, "line 2: ");
     assert_ok(pool_release(conn));
     scene_close(&scene);
 }
