@@ -71,16 +71,17 @@ static bool clean(pool_t *pool, entry_t *entry)
 {
     if (entry->open_cursors)
         cursors_close_all(entry, call_upkeep_deadline(pool));
-    close_reason_t reason;
     if (may_outlast_limit(pool, entry)) {
         hold_pool(pool);
-        worker_await(pool, entry, ERRAND_CLEAN, with_grace(loan_limit(entry)));
+        bool returned = worker_await(pool, entry, ERRAND_CLEAN, with_grace(loan_limit(entry)));
         drop_pool(pool);
-    } else if (session_clean(entry, &reason))
-        return true;
-    else
+        return returned;
+    }
+    close_reason_t reason;
+    bool fit = session_clean(entry, &reason);
+    if (!fit)
         bag_lock_and_retire(pool, entry, reason);
-    return false;
+    return fit;
 }
 
 static void report_return(pool_t *pool, const entry_t *entry, int64_t held)

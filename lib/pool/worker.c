@@ -82,12 +82,12 @@ static bool call_driver(entry_t *entry, unsigned errand, close_reason_t *reason)
 }
 
 NEEDS(pool_lock)
-static void finish_check(pool_t *pool, entry_t *entry, unsigned errand, bool fit, close_reason_t reason)
+static void finish_check(pool_t *pool, entry_t *entry, bool fit, close_reason_t reason)
 {
     errand_wait_t *wait = entry->awaited;
     entry->awaited = NULL;
     if (wait) {
-        wait->returned = fit && errand == ERRAND_PING;
+        wait->returned = fit;
         POKE(wait->done, 1);
         wake_after_unlock(pool, &wait->done);
     }
@@ -139,7 +139,7 @@ NEEDS(pool_lock) static void run_errands(pool_t *pool, entry_queue_t *queue)
         if (errand == ERRAND_CLOSE)
             bag_vacate(pool, entry);
         else if (errand != ERRAND_FREE_LOCKS)
-            finish_check(pool, entry, errand, fit, reason);
+            finish_check(pool, entry, fit, reason);
     }
     entry->attended = false;
 }

@@ -15,7 +15,7 @@
 NEEDS(pool_lock) void worker_assign(pool_t *pool, entry_t *entry, unsigned errand);
 /* Has a worker clean or ping the caller's entry, and waits until `deadline` at most. A driver call cannot
  * be left half way, so this is how a caller with little time leaves without spoiling a connection.
- * True if a ping has succeeded in time. Otherwise the entry is no longer the caller's. */
+ * True if it has succeeded in time. Otherwise the entry is no longer the caller's. */
 WITHOUT(pool_lock) bool worker_await(pool_t *pool, entry_t *entry, unsigned errand, int64_t deadline);
 /* Starts a worker if there is work for one. */
 NEEDS(pool_lock) void worker_dispatch(pool_t *pool);
