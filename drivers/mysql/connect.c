@@ -116,6 +116,25 @@ static char *restoring_sql(const pool_session_t *session, const char *account, c
     return size < 0 ? NULL : sql;
 }
 
+pool_status_t session_identify(pool_session_t *session, const pool_value_t *columns, pool_error_t *error)
+{
+    enum { NAME, SERIAL, ID };
+    server_t *server = &session->server;
+    snprintf(server->identity.name, sizeof server->identity.name, "%s", text_of(&columns[NAME]));
+    server->identity.serial = columns[SERIAL].as.integer;
+    server->numbering = NUMBER_OF_SERVER;
+    if (columns[ID].as.integer == (int64_t)server->id)
+        return POOL_OK;
+    /* ProxySQL answers exactly this text itself, with the number that its KILL understands. */
+    rows_t rows = {0};
+    pool_status_t status = session_run(session, "SELECT CONNECTION_ID()", &rows, error);
+    const pool_value_t *id = status == POOL_OK ? rows_take(&rows) : NULL;
+    bool same = id && (id->type == POOL_INT ? id->as.integer : strtoll(text_of(id), NULL, 10)) == (int64_t)server->id;
+    server->numbering = same ? NUMBER_OF_PROXY : NUMBER_UNUSABLE;
+    rows_free(&rows);
+    return status == POOL_SQL ? POOL_OK : status;
+}
+
 static pool_status_t not_writable(const pool_session_t *session, pool_error_t *error)
 {
     return core->fail(error, POOL_READ_ONLY, NULL, 0, "%s: the server is read-only", session->server.address);

@@ -5,24 +5,34 @@ drivers_mysql_la_SOURCES = \
 	drivers/mysql/batch.c \
 	drivers/mysql/buffer.h \
 	drivers/mysql/cached.c drivers/mysql/cached.h \
+	drivers/mysql/cancel.c \
+	drivers/mysql/client.c drivers/mysql/client.h \
+	drivers/mysql/connect.c \
 	drivers/mysql/dialect.c drivers/mysql/dialect.h \
+	drivers/mysql/driver.c \
 	drivers/mysql/error_code.c drivers/mysql/error_code.h \
 	drivers/mysql/execute.c \
 	drivers/mysql/failure.c \
+	drivers/mysql/gtid.c drivers/mysql/gtid.h \
+	drivers/mysql/guard.c drivers/mysql/guard.h \
 	drivers/mysql/insert.c drivers/mysql/insert.h \
 	drivers/mysql/lexer.c drivers/mysql/lexer.h \
 	drivers/mysql/literal.c drivers/mysql/literal.h \
 	drivers/mysql/mask.c drivers/mysql/mask.h \
 	drivers/mysql/mode.c drivers/mysql/mode.h \
+	drivers/mysql/openssl.c drivers/mysql/openssl.h \
+	drivers/mysql/position.c \
 	drivers/mysql/reply.c drivers/mysql/reply.h \
 	drivers/mysql/result.c \
 	drivers/mysql/rows.c drivers/mysql/rows.h \
 	drivers/mysql/scan.c drivers/mysql/scan.h \
 	drivers/mysql/script.c \
+	drivers/mysql/server.h \
 	drivers/mysql/session.c drivers/mysql/session.h \
+	drivers/mysql/target.c drivers/mysql/target.h \
 	drivers/mysql/text.c \
-	drivers/mysql/transaction.c
-include drivers/mysql/link.mk
+	drivers/mysql/transaction.c \
+	drivers/mysql/wire.c drivers/mysql/wire.h
 drivers_mysql_la_CPPFLAGS = $(driver_cppflags) $(MYSQL_CFLAGS)
 drivers_mysql_la_CFLAGS = $(driver_cflags)
 drivers_mysql_la_LDFLAGS = $(driver_ldflags)

@@ -52,14 +52,14 @@ void session_describe(pool_session_t *session, pool_description_t *description);
 void session_disconnect(pool_session_t *session);
 void session_disconnect_by(pool_session_t *session, int64_t deadline);
 void session_free_unless_guarded(pool_session_t *session);
-
-/* cancel.c */
 /* Three columns: the name and the serial of an identity_t, and the server's own number for the session. */
 #define IDENTITY_SQL                                                                \
     "CONCAT_WS(' ', @@hostname, @@port, @@server_id /*!80000 , @@server_uuid */), " \
     "CAST(UUID_SHORT() & 0xffffffffffffff AS SIGNED), CONNECTION_ID()"
 /* Sets the session's identity and numbering from those columns. */
 pool_status_t session_identify(pool_session_t *session, const pool_value_t *columns, pool_error_t *error);
+
+/* cancel.c */
 pool_status_t session_cancel_all(pool_session_t *const *sessions, pool_cancel_result_t *results, size_t count,
                                  const pool_login_t *login, pool_error_t *error);
 pool_status_t session_recover(pool_session_t *session, pool_error_t *error);
