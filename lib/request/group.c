@@ -43,6 +43,9 @@ static pool_status_t run_member(task_t *task, pool_conn_t conn, bool *has_savepo
     if (status != POOL_OK)
         return status;
     *has_savepoint = task->previous_member != NULL;
+    /* Only now, since the longer the leader has waited for the write turn, the more there are to share it. */
+    if (!task->previous_member)
+        task->group_began = clock_now();
     entry->loan.shared = true;
     loan_update_mode(entry);
     status = attempt_call(task, conn);
@@ -51,14 +54,21 @@ static pool_status_t run_member(task_t *task, pool_conn_t conn, bool *has_savepo
     return status == POOL_OK ? check_deferred(entry) : status;
 }
 
-/* Only later members can undo one. So a task that has been undone before is followed only by others that
- * have run before, and by nobody if that went wrong too or if this is its last attempt. */
-static bool may_go_on(task_t *task, const entry_t *entry)
+/* With transaction_attempts=1 every attempt is the last, and the program has chosen to take the risk. */
+static bool is_last_chance(const task_t *task)
 {
-    bool last_chance = task->times_undone > 1 ||
-                       (task->times_undone > 0 && task->attempts >= option_of(task->pool, OPTION_TRANSACTION_ATTEMPTS));
+    if (task->is_last_attempt && task->failure.status == POOL_OK)
+        return true;
+    return task->times_undone > 1 ||
+           (task->attempts > 1 && task->attempts >= option_of(task->pool, OPTION_TRANSACTION_ATTEMPTS));
+}
+
+/* Only later members can undo one. So a task that has been undone before is followed only by others that
+ * have been, and by nobody if that went wrong too or if this is its last attempt. */
+static bool may_go_on(const task_t *task, const entry_t *entry)
+{
     bool changed = entry->loan.exposed || (PEEK(entry->session_state) & POOL_SESSION_DIRTY);
-    return !last_chance && !changed && !(entry_word(entry) & MARK_EVICTED) &&
+    return !is_last_chance(task) && !changed && !(entry_word(entry) & MARK_EVICTED) &&
            clock_now() - task->group_began < LONGEST_GROUP;
 }
 
@@ -80,6 +90,8 @@ static bool pass_on(task_t *task, entry_t *entry)
 
 static void replace_outcome(task_t *member, pool_status_t status, bool may_run_again)
 {
+    if (member->is_last_attempt && member->failure.status != POOL_OK)
+        return;
     error_forget(&member->failure);
     error_keep_last(&member->failure, status);
     member->may_run_again = may_run_again;
@@ -101,12 +113,14 @@ static void undo_members(task_t *first_undone)
 static size_t commit(task_t *last, entry_t *entry)
 {
     pool_status_t status = transaction_commit(entry, 0);
+    bool may_run_again = status == POOL_BUSY || status == POOL_DISCONNECTED ||
+                         (status == POOL_READ_ONLY && (PEEK(entry->session_state) & POOL_SESSION_DEMOTED));
     size_t committed = 0;
     for (task_t *member = last; member; member = member->previous_member) {
         if (status == POOL_OK)
             committed += member->failure.status == POOL_OK;
         else if (status != POOL_COMMIT_UNKNOWN || member->failure.status == POOL_OK)
-            replace_outcome(member, status, status == POOL_BUSY || status == POOL_DISCONNECTED);
+            replace_outcome(member, status, may_run_again);
     }
     return committed;
 }
@@ -127,9 +141,17 @@ static void finish(task_t *last, pool_conn_t conn, size_t committed)
     }
 }
 
+/* Such a failure owes nothing to the other members, and a second run would commit what somebody meant to stop. */
+static bool was_stopped(pool_conn_t conn, pool_status_t status)
+{
+    return (status == POOL_CANCELLED || status == POOL_TIMEOUT) && loan_is_live(conn) &&
+           conn.entry->loan.doom.status == status;
+}
+
 static void end_member(task_t *task, pool_conn_t conn, pool_status_t status, bool has_savepoint)
 {
     attempt_conclude(task, conn, status);
+    task->is_last_attempt |= was_stopped(conn, status);
     task->stage = STAGE_AWAITING_GROUP;
     POKE(task->waiter.signal, WAITER_ASLEEP);
     bool intact = transaction_is_intact(conn) && (status == POOL_OK || task->previous_member);
@@ -150,7 +172,6 @@ void group_run(task_t *task, pool_conn_t conn)
     if (task->waiter.leads) {
         task->previous_member = NULL;
         task->group_of_reruns = false;
-        task->group_began = clock_now();
     }
     bool has_savepoint = false;
     pool_status_t status = run_member(task, conn, &has_savepoint);
