@@ -14,6 +14,7 @@
 #define OVERLOAD_AFTER SECOND
 #define FIRST_NAP (250 * MICROSECOND)
 #define LONGEST_NAP (16 * MILLISECOND)
+#define NAP_PER_CONTENDER (40 * MICROSECOND)
 
 /* A request is passed over once the time that it has left is less than this many times the usual work. */
 enum { WORK_MARGIN = 3 };
@@ -202,6 +203,8 @@ int64_t queue_expire(pool_t *pool)
     int64_t now = clock_now();
     while (heap_earliest(deadlines) <= now) {
         waiter_t *waiter = waiter_of(deadlines->top);
+        /* Its own timer wakes it. A wake would search the kernel's list of sleepers, which grows with the queue. */
+        POKE(waiter->signal, WAITER_NUDGED);
         dismiss_and_serve(pool, waiter, waiter->sheds ? POOL_OVERLOADED : POOL_TIMEOUT);
     }
     while (heap_earliest(pauses) <= now)
@@ -345,21 +348,33 @@ NEEDS(pool_lock) static void join(pool_t *pool, waiter_t *waiter)
         announce_change(pool);
 }
 
-/* Thousands may reach their deadlines at once. Whoever gets the lock ends all of those waits, so the rest
- * nap instead of standing in line for it. Returns whether the caller has the lock; if not, it is done. */
+/* Thousands may reach their deadlines at once. Whoever gets the lock ends all of those waits, so the rest nap
+ * instead of standing in line for it. The more they are, the longer each naps, or their looks would keep the holder
+ * from the processor. */
+TAKES_IF(true, pool_lock) UNCHECKED_LOCKING static bool nap_or_lock(pool_t *pool, waiter_t *waiter)
+{
+    for (int64_t nap = FIRST_NAP; nap <= LONGEST_NAP && PEEK(waiter->signal) == WAITER_ASLEEP; nap *= 4) {
+        if (try_lock_pool(pool))
+            return true;
+        /* Relaxed: the count only sets the pace. */
+        int64_t others = atomic_fetch_add_explicit(&pool->contenders, 1, memory_order_relaxed);
+        futex_wait(&waiter->signal, WAITER_ASLEEP, clock_now() + nap + others * NAP_PER_CONTENDER);
+        atomic_fetch_sub_explicit(&pool->contenders, 1, memory_order_relaxed);
+    }
+    return false;
+}
+
+/* Returns whether the caller has the lock; if not, it is done. */
 TAKES_IF(true, pool_lock)
 UNCHECKED_LOCKING static bool sleep_until_needed(pool_t *pool, waiter_t *waiter, int64_t deadline)
 {
-    int64_t nap = FIRST_NAP;
-    while (PEEK(waiter->signal) == WAITER_ASLEEP && nap <= LONGEST_NAP) {
+    while (PEEK(waiter->signal) == WAITER_ASLEEP) {
         futex_wait(&waiter->signal, WAITER_ASLEEP, deadline);
-        if (PEEK(waiter->signal) != WAITER_ASLEEP || clock_now() < deadline)
-            continue;
-        if (try_lock_pool(pool))
-            return true;
-        deadline = clock_now() + nap;
-        nap *= 4;
+        if (PEEK(waiter->signal) == WAITER_ASLEEP && clock_now() >= deadline)
+            break;
     }
+    if (nap_or_lock(pool, waiter))
+        return true;
     if (waiter_is_done(waiter))
         return false;
     lock_pool(pool);
