@@ -19,6 +19,14 @@ static bool has_server_cancel(const entry_t *entry)
     return entry->driver->cancel || entry->driver->cancel_all;
 }
 
+/* A server does not notice that its client has gone until the statement ends. That goes for a long rollback too. */
+NEEDS(entry_lock) NEEDS(pool_lock) static bool may_outlive_cut(const entry_t *entry, pool_status_t why)
+{
+    const driver_call_t *call = &entry->call;
+    bool cleans = call->running && call->sql && entry->phase == PHASE_OPEN && entry->driver->cancel_all;
+    return has_server_cancel(entry) && (runs_statement(call) || cleans || (call->exposed && why == POOL_DISCONNECTED));
+}
+
 static void count_stop(entry_t *entry)
 {
     POKE(entry->stops, PEEK(entry->stops) + 1);
@@ -35,8 +43,7 @@ NEEDS(entry_lock) NEEDS(pool_lock) static void cut_session(pool_t *pool, entry_t
     if (call->running && call->stop == POOL_OK)
         call->stop = why;
     entry->driver->cut(entry->session);
-    /* A server does not notice that its client has gone until the statement ends. */
-    if (has_server_cancel(entry) && (runs_statement(call) || (call->exposed && why == POOL_DISCONNECTED)))
+    if (may_outlive_cut(entry, why))
         kill_list_add(pool, entry);
     call_announce_progress(entry);
 }

@@ -210,7 +210,7 @@ static bool roll_back(entry_t *entry, int64_t *deadline)
     if ((PEEK(entry->session_state) & (SESSION_UNSETTLED | POOL_SESSION_BROKEN)) == 0)
         return true;
     *deadline = call_upkeep_deadline(PEEK(entry->pool));
-    if ((PEEK(entry->session_state) & POOL_SESSION_BROKEN) || !call_begin(entry, CALL_UPKEEP, *deadline, NULL))
+    if ((PEEK(entry->session_state) & POOL_SESSION_BROKEN) || !call_begin(entry, CALL_UPKEEP, *deadline, "ROLLBACK"))
         return false;
     pool_error_t ignored;
     return end_step(entry, entry->driver->rollback(entry->session, &ignored)) == POOL_OK;
