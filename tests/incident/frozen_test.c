@@ -3,7 +3,7 @@
 
 INCIDENT_SUITE(frozen);
 
-enum { SIZE = 10, DELAY_MS = 10 };
+enum { SIZE = 10, DELAY_MS = 20 };
 
 static void assert_moved_to_standby(void)
 {
@@ -43,8 +43,8 @@ static void fail_over_while_busy(const char *query_timeout, int64_t limit_ms)
     scene_open(scene_url(scene.relay, scene.standby), SIZE, "login_timeout", "2s", "alive_bypass_window", "1h",
                "validation_timeout", "1h", "query_timeout", query_timeout);
     relay_set_mode(scene.relay, RELAY_SILENT);
-    crowd_t *crowd = crowd_start(
-        pool, (crowd_plan_t){"DO SLEEP(0.05)", .threads = 5 * SIZE, .jobs = 5 * SIZE, .limit_ms = limit_ms}, 20);
+    crowd_t *crowd =
+        crowd_start(pool, (crowd_plan_t){"DO 0", .threads = 5 * SIZE, .jobs = 5 * SIZE, .limit_ms = limit_ms}, 20);
     crowd_await_successes(crowd, 1);
     /* One cancel has waited out login_timeout, and the next may have begun. */
     assert_count(relay_accepted(scene.relay), <=, SIZE + 2);
@@ -53,7 +53,7 @@ static void fail_over_while_busy(const char *query_timeout, int64_t limit_ms)
     assert_moved_to_standby();
     assert_count(stats_of(pool).connect_failures, ==, 0);
     relay_set_mode(scene.relay, RELAY_PASS);
-    wait_until(scene_sessions("TRUE") == SIZE);
+    wait_until(scene_sessions("") == SIZE);
 }
 
 Test(frozen, query_timeouts_bring_the_failover_about)

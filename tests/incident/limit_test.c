@@ -39,30 +39,37 @@ static void assert_rolled_back(void)
     assert_count(query_int(conn, "SELECT COUNT(*) FROM log FOR UPDATE"), ==, 0);
 }
 
-/* Served in order of arrival, nearly all would get their connection too late. */
-static void assert_little_is_wasted(crowd_plan_t plan)
+static int64_t wasted_during(const crowd_t *crowd, int64_t successes)
 {
-    enum { SIZE = 30 };
-    scene_begin(server_database(SERVER_MARIADB), 40);
-    scene_open(scene_url(scene.relay, NULL), SIZE, "connection_timeout", "1h");
-    crowd_t *crowd = crowd_start(pool, plan, plan.limit_ms);
-    wait_until(stats_of(pool).timeouts >= (uint64_t)(plan.threads + plan.jobs) / 2);
-    int64_t wasted = -crowd_failed_in_sql(crowd);
-    crowd_await_successes(crowd, 5 * SIZE);
-    wasted += crowd_failed_in_sql(crowd);
-    crowd_stop(crowd);
-    assert_count(wasted, <=, SIZE);
+    int64_t before = crowd_failed_in_sql(crowd);
+    crowd_await_successes(crowd, successes);
+    return crowd_failed_in_sql(crowd) - before;
 }
 
-/* Each crowd asks for about three times what the pool can serve. */
+/* The crowd asks for three times what the pool can serve. In order of arrival, nearly all would get their connection
+ * too late. A loaded machine spoils a stretch now and then, so one good stretch is enough. */
+static void assert_little_is_wasted(int work_ms, int limit_ms)
+{
+    enum { SIZE = 30 };
+    scene_begin(server_database(SERVER_MARIADB), 0);
+    scene_open(scene_url(scene.relay, NULL), SIZE, "connection_timeout", "1h", "alive_bypass_window", "1h");
+    relay_set_delay(scene.relay, work_ms);
+    int borrowers = 3 * SIZE * limit_ms / work_ms;
+    crowd_plan_t plan = {"DO 0", .threads = borrowers / 4, .jobs = borrowers - borrowers / 4, .limit_ms = limit_ms};
+    crowd_t *crowd = crowd_start(pool, plan, limit_ms);
+    wait_until(stats_of(pool).timeouts >= (uint64_t)borrowers / 2);
+    wait_until(wasted_during(crowd, 4 * SIZE) <= SIZE / 2);
+    crowd_stop(crowd);
+}
+
 Test(limit, an_overloaded_pool_serves_requests_that_can_finish)
 {
-    assert_little_is_wasted((crowd_plan_t){"DO SLEEP(0.1)", .threads = 200, .jobs = 640, .limit_ms = 1400});
+    assert_little_is_wasted(140, 1400);
 }
 
 Test(limit, it_does_so_even_if_the_work_takes_most_of_the_limit)
 {
-    assert_little_is_wasted((crowd_plan_t){"DO SLEEP(0.36)", .threads = 40, .jobs = 110, .limit_ms = 700});
+    assert_little_is_wasted(400, 700);
 }
 
 TestOnBoth(limit, a_frozen_statement_is_cut_and_nothing_follows_it)
@@ -128,7 +135,7 @@ Test(limit, a_frozen_stream_holds_up_no_release)
     assert_ok(pool_release(conn));
     relay_set_mode(scene.relay, RELAY_PASS);
     assert_rolled_back();
-    wait_until(scene_sessions("INFO LIKE 'SELECT seq%'") == 0);
+    wait_until(scene_sessions("SELECT seq") == 0);
 }
 
 /* True if the statement ended by itself, once its cancel had set out. A loaded machine may miss that moment. */

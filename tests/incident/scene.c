@@ -3,8 +3,6 @@
 
 #include <unistd.h>
 
-#define OWN_SESSIONS "FROM information_schema.PROCESSLIST WHERE USER = '%s'"
-
 enum { WATCH_INTERVAL_MS = 20 };
 
 scene_t scene;
@@ -67,22 +65,44 @@ void scene_limit_sessions(int most)
     scene_run(format("ALTER USER %s WITH MAX_USER_CONNECTIONS %d", scene.user, most));
 }
 
+/* MySQL fails a query of information_schema.PROCESSLIST while another test's statement has binary data. */
+static int64_t list_sessions(const char *start_of_sql, int64_t *last_id)
+{
+    enum { ID = 0, USER = 1, INFO = 7 };
+    POOL_AUTO pool_conn_t conn = borrow(scene.direct);
+    pool_rows_t rows;
+    assert_ok(pool_query(conn, "SHOW PROCESSLIST", POOL_NO_ARGS, &rows));
+    int64_t count = 0;
+    while (pool_rows_next(rows)) {
+        const char *user = pool_rows_text(rows, USER), *sql = pool_rows_text(rows, INFO);
+        if (!user || strcmp(user, scene.user) != 0 || strncmp(sql ? sql : "", start_of_sql, strlen(start_of_sql)) != 0)
+            continue;
+        count++;
+        *last_id = pool_rows_int(rows, ID);
+    }
+    assert_ok(pool_rows_close(rows));
+    return count;
+}
+
 /* The pause keeps a caller that waits for a count from loading the server. */
-int64_t scene_sessions(const char *condition)
+int64_t scene_sessions(const char *start_of_sql)
 {
     pause_ms(WATCH_INTERVAL_MS);
-    return scene_ask(format("SELECT COUNT(*) " OWN_SESSIONS " AND %s", scene.user, condition));
+    int64_t id;
+    return list_sessions(start_of_sql, &id);
 }
 
 void scene_kill_one(void)
 {
-    scene_run(format("KILL %lld", (long long)scene_ask(format("SELECT MIN(ID) " OWN_SESSIONS, scene.user))));
+    int64_t id = 0;
+    assert_count(list_sessions("", &id), >, 0);
+    scene_run(format("KILL %lld", (long long)id));
 }
 
 static void *watch(void *unused)
 {
     while (watching) {
-        int64_t sessions = scene_sessions("TRUE");
+        int64_t sessions = scene_sessions("");
         peak = sessions > peak ? sessions : peak;
     }
     return unused;

@@ -52,8 +52,8 @@ void scene_run(const char *sql);
 int64_t scene_ask(const char *sql);
 /* The server refuses the account any more sessions than this; 0 is no limit. */
 void scene_limit_sessions(int most);
-/* How many of the account's sessions match a condition on the process list. */
-int64_t scene_sessions(const char *condition);
+/* How many of the account's sessions run a statement that starts like this; "" counts them all. */
+int64_t scene_sessions(const char *start_of_sql);
 void scene_kill_one(void);
 /* Counts the account's sessions in the background, until scene_peak() gives the most that it saw. */
 void scene_watch(void);

@@ -1,10 +1,12 @@
-/* Many statements that time out together: none may commit later, and they may not flood the server. */
+/* Many statements that time out together: none may commit later, and they may not flood the server.
+ *
+ * On MariaDB, a KILL that meets SLEEP() at the wrong moment stalls every sleeper on the server for two seconds. So
+ * statements that are to be killed on a shared server wait for a lock instead. */
 #include "scene.h"
 
 INCIDENT_SUITE(timeouts);
 
 #define UPDATE "UPDATE hot SET n = n + 1 WHERE id = 1"
-#define IS_UPDATING "INFO LIKE 'UPDATE hot%'"
 
 enum { PILE = 20, FLOOD = 30 };
 
@@ -28,7 +30,7 @@ static crowd_t *pile_up(int64_t spread_ms)
 
 static void assert_none_commits(pool_conn_t blocker)
 {
-    wait_until(scene_sessions(IS_UPDATING) == 0);
+    wait_until(scene_sessions(UPDATE) == 0);
     assert_ok(pool_commit(blocker));
     assert_ok(pool_release(blocker));
     assert_count(scene_ask("SELECT n FROM hot FOR UPDATE"), ==, 0);
@@ -42,7 +44,7 @@ TestOnBoth(timeouts, one_spare_connection_stops_a_pile_up_on_a_lock)
     pool_conn_t blocker = lock_the_row();
     scene_open(scene_url(scene.relay, NULL), PILE, "query_timeout", "500");
     crowd_t *crowd = pile_up(100);
-    assert_count(scene_sessions(IS_UPDATING), <=, crowd_may_still_run(crowd));
+    assert_count(scene_sessions(UPDATE), <=, crowd_may_still_run(crowd));
     assert_none_commits(blocker);
     assert_count(stats_of(pool).closed, ==, crowd_may_still_run(crowd));
 }
@@ -58,7 +60,7 @@ TestOnBoth(timeouts, cut_sessions_are_stopped_once_the_server_has_room)
 
     pool_conn_t conn;
     assert_fails(pool_acquire_within(pool, 100, &conn), POOL_TIMEOUT, "has yet to end sessions that were cut");
-    assert_count(scene_sessions(IS_UPDATING), ==, PILE);
+    assert_count(scene_sessions(UPDATE), ==, PILE);
     assert_count(stats_of(pool).connect_failures, ==, 0);
     pool_close(neighbour);
     assert_none_commits(blocker);
@@ -67,15 +69,15 @@ TestOnBoth(timeouts, cut_sessions_are_stopped_once_the_server_has_room)
 static void flood(server_kind_t kind, int64_t login_delay_ms, int jobs)
 {
     scene_begin(server_database(kind), 5);
+    POOL_AUTO pool_conn_t blocker = lock_the_row();
     scene_open(scene_url(scene.relay, NULL), FLOOD, "query_timeout", "100");
     relay_set_login_delay(scene.relay, login_delay_ms);
     scene_watch();
-    crowd_t *crowd =
-        crowd_start(pool, (crowd_plan_t){"SELECT SLEEP(30)", .threads = 2 * FLOOD - jobs, .jobs = jobs}, 100);
-    wait_until(crowd_failed_in_sql(crowd) >= (login_delay_ms ? 2 : 6) * FLOOD);
+    crowd_t *crowd = crowd_start(pool, (crowd_plan_t){UPDATE, .threads = FLOOD + 5 - jobs, .jobs = jobs}, 100);
+    wait_until(crowd_failed_in_sql(crowd) >= (login_delay_ms ? 3 * FLOOD / 2 : 6 * FLOOD));
     crowd_stop(crowd);
     assert_count(scene_peak(), <=, FLOOD + 2);
-    wait_until(scene_sessions("INFO LIKE 'SELECT SLEEP%'") == 0);
+    wait_until(scene_sessions(UPDATE) == 0);
     wait_until(stats_of(pool).idle == FLOOD);
 }
 
@@ -87,7 +89,18 @@ TestOnBoth(timeouts, cancels_do_not_flood_the_server)
 /* The cancels come too late, so sessions are cut. */
 Test(timeouts, cuts_do_not_flood_the_server)
 {
-    flood(SERVER_MARIADB, 400, FLOOD);
+    flood(SERVER_MARIADB, 400, FLOOD / 2);
+}
+
+Test(timeouts, a_server_that_is_slow_to_kill_is_not_flooded)
+{
+    scene_begin(server_start(SERVER_MARIADB, NULL).url, 0);
+    scene_open(scene_url(scene.relay, NULL), FLOOD, "query_timeout", "100", "connection_timeout", "200");
+    scene_watch();
+    crowd_t *crowd = crowd_start(pool, (crowd_plan_t){"SELECT SLEEP(30)", .threads = FLOOD}, 0);
+    wait_until(crowd_count(crowd, POOL_TIMEOUT) >= 10 * FLOOD);
+    crowd_stop(crowd);
+    assert_count(scene_peak(), <=, FLOOD + 2);
 }
 
 /* The old account can no longer log in to end its sessions, which must not keep the new one out. */
@@ -101,4 +114,44 @@ Test(timeouts, sessions_of_a_former_account_give_up_their_places)
     assert_ok(pool_set(pool, "username", "app"));
     wait_until(stats_of(pool).idle == PILE);
     assert_ok(pool_release(blocker));
+}
+
+Test(timeouts, a_rollback_that_was_cut_keeps_its_place)
+{
+    scene_begin(server_database(SERVER_MARIADB), 0);
+    scene_run("CREATE TABLE big (n INT PRIMARY KEY); INSERT INTO big VALUES (0)");
+    scene_open(scene_url(scene.relay, NULL), 1, "alive_bypass_window", "1h", "validation_timeout", "5");
+    pool_conn_t conn = borrow(pool);
+    assert_ok(pool_begin(conn));
+    assert_ok(pool_script(conn, "INSERT INTO big SELECT seq FROM seq_1_to_100000"));
+    assert_ok(pool_release(conn));
+    assert_count(stats_of(pool).closed, ==, 1);
+    wait_until(stats_of(pool).created == 2);
+    assert_count(scene_sessions("ROLLBACK"), ==, 0);
+}
+
+/* Statements end just before and just after their limits, so cancels keep arriving late. */
+TestOnBoth(timeouts, a_late_cancel_never_hits_another_borrower)
+{
+    scene_begin(server_database(kind), 5);
+    scene_run("CREATE TABLE log (n INT)");
+    POOL_AUTO pool_conn_t blocker = borrow(scene.direct);
+    assert_ok(pool_script(blocker, "DO GET_LOCK(DATABASE(), 0)"));
+    /* MySQL's GET_LOCK() counts in whole seconds. A reset would take the hit that this test looks for. */
+    const char *pause =
+        kind == SERVER_MARIADB ? "GET_LOCK(DATABASE(), 0.04 + RAND() / 20)" : "SLEEP(0.04 + RAND() / 20)";
+    scene_open(scene_url(scene.relay, NULL), PILE, "alive_bypass_window", "1h", "session_reset", "never");
+    scene_watch();
+    crowd_t *hasty =
+        crowd_start(pool, (crowd_plan_t){format("DO %s", pause), .threads = 8, .jobs = 8, .limit_ms = 60}, 60);
+    crowd_t *patient =
+        crowd_start(pool, (crowd_plan_t){format("INSERT INTO log SELECT %s", pause), .threads = 3, .jobs = 3}, 60);
+    wait_until(crowd_failed_in_sql(hasty) >= 5 * PILE);
+    crowd_await_successes(patient, PILE);
+    crowd_stop(hasty);
+    crowd_stop(patient);
+    assert_count(scene_peak(), <=, PILE + 2);
+    assert_count(crowd_failed_in_sql(patient), ==, 0);
+    assert_count(scene_ask("SELECT COUNT(*) FROM log WHERE n = 0"), ==, crowd_count(patient, POOL_OK));
+    wait_until(stats_of(pool).idle == PILE);
 }
