@@ -1,0 +1,112 @@
+/* Borrowers for incident.py, which documents the arguments and the output. It also runs with libpool 0.1.0. */
+#include "common.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#pragma weak pool_acquire_with
+
+#define SECONDS_TO_WAKE_A_THREAD 1e-4
+
+enum { URL = 1, SQL, THREADS, RATE, LIMIT_MS, OPTIONS };
+enum { STACK_SIZE = 256 * 1024, POLL_US = 5000, UNSUPPORTED = 3 };
+
+static pool_t *pool;
+static const char *sql;
+static long threads, limit_ms;
+static double rate, start;
+static atomic_long arrivals;
+static pthread_barrier_t all_started, all_ended;
+
+static double now(void)
+{
+    return seconds_on(CLOCK_MONOTONIC);
+}
+
+static void sleep_until(double when)
+{
+    struct timespec time = {(time_t)when, (long)((when - (double)(time_t)when) * 1e9)};
+    clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &time, NULL);
+}
+
+static void request(void)
+{
+    pool_conn_t conn;
+    double asked = now();
+    pool_status_t status =
+        limit_ms ? pool_acquire_with(pool, POOL_REQUEST(.limit_ms = limit_ms), &conn) : pool_acquire(pool, &conn);
+    double waited = now() - asked;
+    if (status == POOL_OK) {
+        status = pool_script(conn, sql);
+        pool_release(conn);
+    }
+    double ended = now();
+    if (!*sql)
+        pthread_barrier_wait(&all_ended);
+    printf("%d %.4f %.4f %.4f\n", status == POOL_OK, asked - start, waited, ended - start);
+}
+
+static void *work(void *unused)
+{
+    pthread_barrier_wait(&all_started);
+    if (rate == 0)
+        sleep_until(start + (double)arrivals++ / (double)threads);
+    do {
+        if (rate > 0)
+            sleep_until(start + (double)arrivals++ / rate);
+        request();
+    } while (*sql);
+    return unused;
+}
+
+static void open_and_fill(const char *url, char **options)
+{
+    pool_config_t *config = pool_config_new();
+    check(pool_config_set(config, "url", url));
+    for (; *options; options += 2)
+        if (pool_config_set(config, options[0], options[1]) != POOL_OK)
+            exit(UNSUPPORTED);
+    check(pool_open(config, &pool));
+    char *text;
+    check(pool_get(pool, "maximum_pool_size", &text));
+    uint64_t size = strtoull(text, NULL, 10);
+    free(text);
+    for (pool_stats_t stats; check(pool_stats(pool, &stats, sizeof stats)), stats.total < size;)
+        usleep(POLL_US);
+    for (pool_conn_t held; !*sql && size > 0; size--)
+        check(pool_acquire(pool, &held));
+}
+
+int main(int argc, char **argv)
+{
+    if (argc < OPTIONS || (argc - OPTIONS) % 2 != 0)
+        die("usage: incident_load URL SQL THREADS RATE LIMIT_MS [OPTION VALUE]...");
+    sql = argv[SQL];
+    threads = strtol(argv[THREADS], NULL, 10);
+    rate = strtod(argv[RATE], NULL);
+    limit_ms = strtol(argv[LIMIT_MS], NULL, 10);
+    if (limit_ms && !pool_acquire_with)
+        return UNSUPPORTED;
+    open_and_fill(argv[URL], argv + OPTIONS);
+
+    setvbuf(stdout, NULL, _IOLBF, 0);
+    pthread_barrier_init(&all_started, NULL, (unsigned)threads + 1);
+    pthread_barrier_init(&all_ended, NULL, (unsigned)threads);
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, STACK_SIZE);
+    pthread_t thread;
+    for (long i = 0; i < threads; i++)
+        if (pthread_create(&thread, &attributes, work, NULL) != 0)
+            die("cannot start a thread");
+    start = now() + SECONDS_TO_WAKE_A_THREAD * (double)threads;
+    puts("ready");
+    pthread_barrier_wait(&all_started);
+    /* The end of the input says that incident.py has seen enough, or has died. */
+    getchar();
+    _exit(0);
+}
