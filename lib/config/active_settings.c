@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 #include "config/driver_loader.h"
+#include "config/replica_url.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -137,7 +138,7 @@ static pool_status_t build(settings_t *settings, const settings_t *base, const p
     if (status == POOL_OK && base)
         status = check_fixed(settings, base);
     if (status == POOL_OK && (!base || settings_differ(settings, base, OPTION_URL)))
-        return endpoint_new(url, settings->values, base ? base->endpoint : NULL, &settings->endpoint);
+        return endpoint_new(url, settings->values, base ? base->endpoint : NULL, 0, &settings->endpoint);
 
     url_free(url);
     if (status == POOL_OK)
@@ -145,13 +146,117 @@ static pool_status_t build(settings_t *settings, const settings_t *base, const p
     return status;
 }
 
+static pool_status_t allocate(settings_t **settings)
+{
+    *settings = calloc(1, sizeof **settings);
+    if (!*settings)
+        return fail_no_memory();
+    atomic_init(&(*settings)->references, 1);
+    return POOL_OK;
+}
+
+/* The whole pool's options with another size, and with no endpoint yet. The caller drops `*part`, after a failure too.
+ */
+static pool_status_t copy_for_part(const settings_t *whole, int64_t size, settings_t **part)
+{
+    pool_status_t status = allocate(part);
+    if (!*part)
+        return status;
+    for (option_id_t id = 0; id < OPTION_COUNT && status == POOL_OK; id++)
+        if (id != OPTION_REPLICA_URL && id != OPTION_SHARED_LIMIT && id != OPTION_SHARED_LIMIT_FILE)
+            status = value_assign(&(*part)->values[id], &whole->values[id]);
+    (*part)->values[OPTION_MAXIMUM_POOL_SIZE].number = size;
+    for (hook_id_t id = 0; id < HOOK_COUNT; id++)
+        (*part)->hooks[id] = hook_share(whole->hooks[id]);
+    return status;
+}
+
+/* The primary's password, or its file, counts only for the same user, and only if `login` has none. */
+static pool_status_t apply_replica_login(settings_t *replica, const pool_config_t *login)
+{
+    const option_value_t *user = &login->values[OPTION_USERNAME];
+    bool other_user = user->text && !same_text(user->text, replica->values[OPTION_USERNAME].text);
+    if (!other_user && !login->values[OPTION_PASSWORD].text && !login->values[OPTION_PASSWORD_FILE].text)
+        return POOL_OK;
+    pool_status_t status = other_user ? value_assign(&replica->values[OPTION_USERNAME], user) : POOL_OK;
+    if (status == POOL_OK)
+        status = value_assign(&replica->values[OPTION_PASSWORD], &login->values[OPTION_PASSWORD]);
+    return status == POOL_OK
+               ? value_assign(&replica->values[OPTION_PASSWORD_FILE], &login->values[OPTION_PASSWORD_FILE])
+               : status;
+}
+
+/* Takes over `text`. A host whose URL has not changed keeps its endpoint, and so its connections. */
+static pool_status_t aim_replica(settings_t *replica, char *text, const settings_t *base)
+{
+    if (!text)
+        return fail_no_memory();
+    secret_free(replica->values[OPTION_URL].text);
+    replica->values[OPTION_URL].text = text;
+    for (size_t i = 0; base && i < base->replica_count; i++) {
+        if (!settings_differ(base->replicas[i], replica, OPTION_URL)) {
+            replica->endpoint = endpoint_share(base->replicas[i]->endpoint);
+            return POOL_OK;
+        }
+    }
+    url_t *url;
+    pool_status_t status = url_parse(text, &url);
+    return status == POOL_OK ? endpoint_new(url, replica->values, NULL, POOL_TARGET_REPLICA, &replica->endpoint)
+                             : status;
+}
+
+static pool_status_t add_replicas(settings_t *settings, const settings_t *base, const url_t *url)
+{
+    settings->masked_replica_url = url_mask(url, settings->values[OPTION_REPLICA_URL].text);
+    settings->replicas = calloc(url->host_count, sizeof(settings_t *));
+    if (!settings->masked_replica_url || !settings->replicas)
+        return fail_no_memory();
+    pool_config_t *login = pool_config_new();
+    pool_status_t status = login ? options_in_url(url, login) : POOL_NOMEM;
+    for (size_t host = 0; host < url->host_count && status == POOL_OK; host++) {
+        settings_t **replica = &settings->replicas[settings->replica_count++];
+        status = copy_for_part(settings, settings_number(settings, OPTION_REPLICA_POOL_SIZE), replica);
+        if (status == POOL_OK)
+            status = apply_replica_login(*replica, login);
+        if (status == POOL_OK)
+            status = aim_replica(*replica, replica_url_of_host(url, host, settings->endpoint->url), base);
+    }
+    pool_config_free(login);
+    return status;
+}
+
+static pool_status_t build_parts(settings_t *settings, const settings_t *base)
+{
+    const char *text = settings_text(settings, OPTION_REPLICA_URL);
+    if (!text && !(base && base->hostless))
+        return POOL_OK;
+    pool_status_t status = copy_for_part(settings, 0, &settings->hostless);
+    if (status != POOL_OK)
+        return status;
+    settings->hostless->endpoint = endpoint_share(settings->endpoint);
+    if (!text)
+        return POOL_OK;
+
+    url_t *url;
+    status = replica_url_parse(text, settings->endpoint, settings->values[OPTION_DRIVER_DIR].text, &url);
+    if (status == POOL_OK)
+        status = add_replicas(settings, base, url);
+    url_free(url);
+    if (status != POOL_CONFIG)
+        return status;
+    /* The checks that it shares with the option url start their messages with that name. */
+    return fail(status, "replica_%s%s",
+                strncmp(pool_errmsg(), "url: ", strlen("url: ")) == 0 ? "" : "url: ", pool_errmsg());
+}
+
 pool_status_t settings_derive(const settings_t *base, const pool_config_t *changes, settings_t **settings)
 {
-    settings_t *made = calloc(1, sizeof *made);
-    if (!made)
-        return fail_no_memory();
-    atomic_init(&made->references, 1);
-    pool_status_t status = build(made, base, changes);
+    settings_t *made;
+    pool_status_t status = allocate(&made);
+    if (made)
+        status = build(made, base, changes);
+    if (made && status == POOL_OK)
+        status = build_parts(made, base);
     if (status == POOL_OK)
         *settings = made;
     else
@@ -166,17 +271,34 @@ settings_t *settings_share(settings_t *settings)
     return settings;
 }
 
-void settings_drop(settings_t *settings)
+static bool was_last_reference(settings_t *settings)
 {
     /* Acquire and release: every user's accesses come before the free. */
-    if (!settings || atomic_fetch_sub_explicit(&settings->references, 1, memory_order_acq_rel) > 1)
-        return;
+    return settings && atomic_fetch_sub_explicit(&settings->references, 1, memory_order_acq_rel) == 1;
+}
+
+static void destroy(settings_t *settings)
+{
     endpoint_drop(settings->endpoint);
     for (option_id_t id = 0; id < OPTION_COUNT; id++)
         secret_free(settings->values[id].text);
     for (hook_id_t id = 0; id < HOOK_COUNT; id++)
         hook_drop(settings->hooks[id]);
+    free(settings->replicas);
+    free(settings->masked_replica_url);
     free(settings);
+}
+
+void settings_drop(settings_t *settings)
+{
+    if (!was_last_reference(settings))
+        return;
+    for (size_t i = 0; i < settings->replica_count; i++)
+        if (was_last_reference(settings->replicas[i]))
+            destroy(settings->replicas[i]);
+    if (was_last_reference(settings->hostless))
+        destroy(settings->hostless);
+    destroy(settings);
 }
 
 int64_t settings_number(const settings_t *settings, option_id_t id)
@@ -201,6 +323,8 @@ option_value_t settings_show(const settings_t *settings, option_id_t id)
     const char *text = settings->values[id].text;
     if (id == OPTION_URL)
         text = settings->endpoint->masked_url;
+    else if (id == OPTION_REPLICA_URL && settings->masked_replica_url)
+        text = settings->masked_replica_url;
     else if (id == OPTION_DRIVER_DIR)
         text = loader_folder(text);
     else if (text && options[id].kind == KIND_SECRET)

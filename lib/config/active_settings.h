@@ -6,12 +6,18 @@
 #include "config/config.h"
 #include "config/endpoint.h"
 
-typedef struct {
+typedef struct settings {
     atomic_size_t references;
     endpoint_t *endpoint;
     /* VALUE_SET marks what was set explicitly, and so wins over a URL. */
     option_value_t values[OPTION_COUNT];
     hook_t *hooks[HOOK_COUNT];
+
+    /* For the parts of a pool that has, or has had, a replica_url. */
+    struct settings **replicas; /* one for each host */
+    size_t replica_count;
+    struct settings *hostless; /* with room for no connection */
+    char *masked_replica_url;
 } settings_t;
 
 /* `base` with `changes` applied. A NULL base is the defaults; only then may every option change. */

@@ -38,7 +38,8 @@ static pool_status_t match_parameter(const pool_driver_t *driver, const url_t *u
 {
     option_id_t id = option_lookup(given->name);
     if (id < OPTION_COUNT) {
-        given->secret = options[id].kind == KIND_SECRET;
+        /* A URL inside a URL may have a password of its own. */
+        given->secret = options[id].kind == KIND_SECRET || id == OPTION_REPLICA_URL;
         return POOL_OK;
     }
 
@@ -91,7 +92,8 @@ static pool_status_t make_target(endpoint_t *endpoint, pool_target_spec_t *spec)
     return status;
 }
 
-static pool_status_t build(endpoint_t *endpoint, const option_value_t values[OPTION_COUNT], const endpoint_t *previous)
+static pool_status_t build(endpoint_t *endpoint, const option_value_t values[OPTION_COUNT], const endpoint_t *previous,
+                           uint64_t target_flags)
 {
     const url_t *url = endpoint->url;
     pool_status_t status = loader_load(url->scheme, values[OPTION_DRIVER_DIR].text, &endpoint->driver);
@@ -107,6 +109,7 @@ static pool_status_t build(endpoint_t *endpoint, const option_value_t values[OPT
         .previous = previous ? previous->target : NULL,
         .isolation = (pool_isolation_t)values[OPTION_TRANSACTION_ISOLATION].number,
         .read_only = values[OPTION_READ_ONLY].number != 0,
+        .target_flags = target_flags,
     };
     status = make_target(endpoint, &spec);
     if (status != POOL_OK)
@@ -119,12 +122,12 @@ static pool_status_t build(endpoint_t *endpoint, const option_value_t values[OPT
 }
 
 pool_status_t endpoint_new(url_t *url, const option_value_t values[OPTION_COUNT], const endpoint_t *previous,
-                           endpoint_t **endpoint)
+                           uint64_t target_flags, endpoint_t **endpoint)
 {
     endpoint_t *made = malloc(sizeof *made);
     if (made)
         *made = (endpoint_t){.references = 1, .url = url};
-    pool_status_t status = made ? build(made, values, previous) : fail_no_memory();
+    pool_status_t status = made ? build(made, values, previous, target_flags) : fail_no_memory();
     if (status == POOL_OK)
         *endpoint = made;
     else {

@@ -19,7 +19,7 @@ typedef struct {
 
 /* Takes over `url`, also on failure. `values` are the pool's options; `previous` may be NULL. */
 pool_status_t endpoint_new(url_t *url, const option_value_t values[OPTION_COUNT], const endpoint_t *previous,
-                           endpoint_t **endpoint);
+                           uint64_t target_flags, endpoint_t **endpoint);
 endpoint_t *endpoint_share(endpoint_t *endpoint);
 void endpoint_drop(endpoint_t *endpoint);
 

@@ -113,7 +113,6 @@ typedef struct {
 
 /* pool_reconfigure(), with those choices. */
 pool_status_t control_change(pool_t *pool, const pool_config_t *changes, change_t *change);
-pool_status_t control_reload(pool_t *pool, const pool_config_t *changes);
 /* Either duration may be CONTROL_UNSET. A drain that fails undoes the suspension. */
 pool_status_t control_suspend(pool_t *pool, int64_t for_ms, int64_t drain_ms);
 pool_status_t control_soft_evict(pool_t *pool, uint64_t *closed, uint64_t *marked);

@@ -9,6 +9,7 @@
 #include "pool/sharing.h"
 #include "pool/watchdog.h"
 #include "pool/worker.h"
+#include "replicas/replicas.h"
 
 /* A background call that is under way at the fork may leave a lock of the client library held in
  * the child, so fork() waits a little for it. One to a server that takes longer is only waiting
@@ -27,6 +28,8 @@ static void quieten(pool_t *pool)
                0 &&
            clock_now() < deadline)
         await_change(pool, deadline);
+    for (int64_t since; (since = replicas_busy_since(pool)) != 0 && clock_now() < since + wait;)
+        await_change(pool, since + wait);
     unlock_pool(pool);
 }
 
@@ -91,7 +94,10 @@ NEEDS(pool_lock) static void start_afresh(pool_t *pool)
     events_clear(pool);
     sharing_forget(pool);
     registry_start_run(pool);
-    if (pool->settings && pool->driver->target_forked)
+    replicas_forget(pool);
+    /* A part with no host of its own shares the primary's target. */
+    bool owns_target = pool->settings && (!pool->primary || option_of(pool, OPTION_MAXIMUM_POOL_SIZE) > 0);
+    if (owns_target && pool->driver->target_forked)
         pool->driver->target_forked(pool->settings->endpoint->target);
 }
 

@@ -1,5 +1,6 @@
 /* The life of a pool: open, interrupt, shut down, close. */
 #include "control/fork.h"
+#include "control/reconfigure.h"
 #include "pool/bag.h"
 #include "pool/connector.h"
 #include "pool/events.h"
@@ -8,6 +9,7 @@
 #include "pool/registry.h"
 #include "pool/sharing.h"
 #include "pool/worker.h"
+#include "replicas/replicas.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -50,33 +52,38 @@ NEEDS(pool_lock) static pool_status_t await_first_connection(pool_t *pool)
     return POOL_OK;
 }
 
-static pool_status_t start(pool_t *pool)
+static pool_status_t start(pool_t *pool, const settings_t *settings)
 {
     pool_status_t status = housekeeper_start(pool);
+    if (status == POOL_OK)
+        status = replicas_reserve(pool, settings);
     if (status != POOL_OK)
         return status;
     lock_pool(pool);
     status = sharing_check(pool, pool->settings);
     if (status == POOL_OK) {
         sharing_apply(pool, true);
+        reconfigure_parts(pool, 0);
         status = await_first_connection(pool);
     }
+    if (status == POOL_OK && option_of(pool, OPTION_INITIALIZATION_FAIL_TIMEOUT) >= 0)
+        replicas_await_checks(pool);
     if (status == POOL_OK)
         event_add(pool, LOG_INFO, "open", "opened on %s", pool->settings->endpoint->masked_url);
     unlock_pool(pool);
     return status;
 }
 
-static pool_status_t create(const pool_config_t *config, pool_t **pool)
+/* `*settings` are the new pool's own. */
+static pool_status_t create(const pool_config_t *config, pool_t **pool, settings_t **settings)
 {
-    settings_t *settings;
-    pool_status_t status = settings_derive(NULL, config, &settings);
+    pool_status_t status = settings_derive(NULL, config, settings);
     if (status != POOL_OK)
         return config->source && status == POOL_CONFIG ? fail(status, "%s: %s", config->source, pool_errmsg()) : status;
     char *source = config->source ? strdup(config->source) : NULL;
     if (source || !config->source)
-        return registry_create(settings, source, pool);
-    settings_drop(settings);
+        return registry_create(*settings, source, pool);
+    settings_drop(*settings);
     return fail_no_memory();
 }
 
@@ -87,11 +94,12 @@ pool_status_t pool_open(const pool_config_t *config, pool_t **pool)
     if (!config || !pool)
         return fail(POOL_MISUSE, "pool_open: config or pool is NULL");
     pool_t *made = NULL;
+    settings_t *settings = NULL;
     pool_status_t status = fork_check_handlers();
     if (status == POOL_OK)
-        status = create(config, &made);
+        status = create(config, &made, &settings);
     if (made)
-        status = start(made);
+        status = start(made, settings);
     if (status != POOL_OK) {
         pool_close(made);
         return status;
@@ -121,10 +129,15 @@ void pool_interrupt(pool_t *pool)
         return;
     lock_pool(pool);
     queue_fail_all(pool, POOL_CANCELLED);
+    FOR_EACH_PART (part, pool) {
+        lock_part(part);
+        queue_fail_all(part, POOL_CANCELLED);
+        unlock_part(part);
+    }
     unlock_pool(pool);
 }
 
-NEEDS(pool_lock) static void shut_down(pool_t *pool)
+NEEDS(pool_lock) static void stop_lending(pool_t *pool)
 {
     if (pool->closed)
         return;
@@ -132,10 +145,35 @@ NEEDS(pool_lock) static void shut_down(pool_t *pool)
     update_gate(pool);
     queue_fail_all(pool, POOL_CLOSED);
     uint64_t closed, marked;
-    bag_evict_all(pool, CLOSE_SHUTDOWN, &closed, &marked);
-    if (pool->run.counters.created > 0)
+    if (!replicas_is_lobby(pool))
+        bag_evict_all(pool, CLOSE_SHUTDOWN, &closed, &marked);
+    if (pool->run.counters.created > 0 && !pool->primary)
         event_add(pool, LOG_INFO, "shutdown", "shut down");
     bag_settle(pool);
+}
+
+NEEDS(pool_lock) static void shut_down(pool_t *pool)
+{
+    stop_lending(pool);
+    FOR_EACH_PART (part, pool) {
+        lock_part(part);
+        stop_lending(part);
+        unlock_part(part);
+    }
+    replicas_recall_scouts(pool);
+}
+
+/* A part may have been made since the shutdown, by a change that then failed. */
+static void end_threads(pool_t *pool)
+{
+    lock_pool(pool);
+    stop_lending(pool);
+    pool->given_up = true;
+    unlock_pool(pool);
+    housekeeper_stop(pool);
+    lock_pool(pool);
+    worker_finish_all(pool);
+    unlock_pool(pool);
 }
 
 void pool_shutdown(pool_t *pool)
@@ -160,9 +198,9 @@ void pool_close(pool_t *pool)
         return;
 
     registry_withdraw(pool);
-    housekeeper_stop(pool);
-    lock_pool(pool);
-    worker_finish_all(pool);
-    unlock_pool(pool);
+    replicas_join(pool);
+    FOR_EACH_PART (part, pool)
+        end_threads(part);
+    end_threads(pool);
     drop_pool(pool);
 }

@@ -11,6 +11,7 @@
 #include "pool/queue.h"
 #include "pool/registry.h"
 #include "pool/sharing.h"
+#include "replicas/replicas.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -42,12 +43,12 @@ static bool outdates_sessions(const settings_t *old, const settings_t *settings)
            settings_differ(old, settings, OPTION_CONNECTION_INIT_SQL);
 }
 
-settings_t *reconfigure_apply(pool_t *pool, settings_t *settings, bool evict, const char *kind)
+/* What a change means for one bag and its queue. */
+NEEDS(pool_lock) static void follow_change(pool_t *pool, const settings_t *old, bool evict)
 {
-    settings_t *old = install_settings(pool, settings);
-    record_change(pool, old, kind);
+    const settings_t *settings = pool->settings;
     uint64_t closed, marked;
-    if (evict || outdates_sessions(old, settings))
+    if ((evict || outdates_sessions(old, settings)) && !replicas_is_lobby(pool))
         bag_evict_all(pool, CLOSE_EVICTED, &closed, &marked);
     if (settings_differ(old, settings, OPTION_URL)) {
         kill_list_free_places(pool);
@@ -56,17 +57,41 @@ settings_t *reconfigure_apply(pool_t *pool, settings_t *settings, bool evict, co
     if (settings_differ(old, settings, OPTION_QUERY_TIMEOUT))
         FOR_EACH_ENTRY (entry, pool)
             cancel_follow_timeout(pool, entry);
-    sharing_apply(pool, settings_differ(old, settings, OPTION_SHARED_LIMIT));
+    if (!pool->primary)
+        sharing_apply(pool, settings_differ(old, settings, OPTION_SHARED_LIMIT));
     connector_forgive(pool);
     queue_review(pool);
     bag_settle(pool);
     if (settings_differ(old, settings, OPTION_MAX_WAITERS))
         queue_shed(pool);
     housekeeper_by(pool, 0);
+}
+
+/* The pool's old settings hold those of its parts, so dropping these under the lock calls nobody. The exception is a
+ * part made for a change that failed, which may free a target that never had a session. */
+NEEDS(pool_lock) static void apply_to_part(pool_t *part, settings_t *settings, bool evict)
+{
+    settings_t *old = install_settings(part, settings_share(settings));
+    follow_change(part, old, evict);
+    settings_drop(old);
+}
+
+void reconfigure_parts(pool_t *pool, unsigned evict)
+{
+    steer_align_parts(pool);
+    replicas_assign(pool, evict & EVICT_PRIMARY, evict & EVICT_REPLICAS, apply_to_part);
+}
+
+settings_t *reconfigure_apply(pool_t *pool, settings_t *settings, unsigned evict, const char *kind)
+{
+    settings_t *old = install_settings(pool, settings);
+    record_change(pool, old, kind);
+    follow_change(pool, old, evict & EVICT_PRIMARY);
+    reconfigure_parts(pool, evict);
     return old;
 }
 
-UNCHECKED_LOCKING bool reconfigure_lock(pool_t *pool, const char *function, const pool_config_t *changes,
+UNCHECKED_LOCKING bool reconfigure_lock(pool_t *pool, const char *function, const pool_config_t *changes, bool dry_run,
                                         settings_t **settings, pool_status_t *status)
 {
     if (!changes)
@@ -80,6 +105,8 @@ UNCHECKED_LOCKING bool reconfigure_lock(pool_t *pool, const char *function, cons
         unlock_pool(pool);
         *settings = NULL;
         *status = settings_derive(base, changes, settings);
+        if (*status == POOL_OK && !dry_run)
+            *status = replicas_reserve(pool, *settings);
         if (*status == POOL_OK && steer_lock(pool, function, status)) {
             if (pool->settings == base) {
                 settings_drop(base); /* never the last: the pool has one */
@@ -117,13 +144,34 @@ pool_status_t control_config(pool_t *pool, pool_config_t **config)
     return status;
 }
 
+NEEDS(pool_lock) static bool is_new_replica(const pool_t *pool, const settings_t *replica)
+{
+    for (size_t i = 0; i < pool->settings->replica_count; i++) {
+        const settings_t *known = pool->settings->replicas[i];
+        if (known->endpoint == replica->endpoint && !settings_differ(known, replica, OPTION_USERNAME) &&
+            !settings_differ(known, replica, OPTION_PASSWORD) && !settings_differ(known, replica, OPTION_PASSWORD_FILE))
+            return false;
+    }
+    return true;
+}
+
+/* A replica that stays as it is may be down, which is no reason to refuse the change. */
+NEEDS(pool_lock) static pool_status_t probe_targets(pool_t *pool, settings_t *settings)
+{
+    pool_status_t status = steer_probe(pool, settings, false);
+    for (size_t i = 0; i < settings->replica_count && status == POOL_OK; i++)
+        if (is_new_replica(pool, settings->replicas[i]))
+            status = steer_probe(pool, settings->replicas[i], false);
+    return status;
+}
+
 /* All that can fail, so that a change is made whole or not at all. */
 NEEDS(pool_lock) static pool_status_t prepare_change(pool_t *pool, settings_t *settings, change_t *change)
 {
     pool_status_t status = sharing_check(pool, settings);
     if (status == POOL_OK && change->check) {
         pool->run.switching = true;
-        status = steer_probe(pool, settings, false);
+        status = probe_targets(pool, settings);
         pool->run.switching = false;
     }
     if (status == POOL_OK && change->describe)
@@ -139,11 +187,16 @@ pool_status_t control_change(pool_t *pool, const pool_config_t *changes, change_
 {
     settings_t *settings;
     pool_status_t status;
-    if (!reconfigure_lock(pool, "pool_reconfigure", changes, &settings, &status))
+    if (!reconfigure_lock(pool, "pool_reconfigure", changes, change->dry_run, &settings, &status))
         return status;
     status = prepare_change(pool, settings, change);
     /* The same URL may name another server by now. */
-    bool evict = !change->reload && changes->values[OPTION_URL].state == VALUE_SET;
+    unsigned evict = 0;
+    if (!change->reload && changes->values[OPTION_URL].state == VALUE_SET)
+        evict |= EVICT_PRIMARY;
+    if (!change->reload && changes->values[OPTION_REPLICA_URL].state == VALUE_SET &&
+        !settings_differ(pool->settings, settings, OPTION_REPLICA_URL))
+        evict |= EVICT_REPLICAS;
     if (status == POOL_OK && !change->dry_run) {
         settings = reconfigure_apply(pool, settings, evict, change->reload ? "reload" : "set");
         /* Another process may have set another limit since this pool's was set. */
@@ -158,11 +211,6 @@ pool_status_t control_change(pool_t *pool, const pool_config_t *changes, change_
 pool_status_t pool_reconfigure(pool_t *pool, const pool_config_t *changes)
 {
     return control_change(pool, changes, &(change_t){0});
-}
-
-pool_status_t control_reload(pool_t *pool, const pool_config_t *changes)
-{
-    return control_change(pool, changes, &(change_t){.reload = true});
 }
 
 pool_status_t pool_set(pool_t *pool, const char *option, const char *value)

@@ -5,13 +5,19 @@
 #include "pool/pool_state.h"
 
 /* Derives settings from the pool's without the lock, and returns with it, and with a reference to the pool, if that
- * worked. */
+ * worked. Unless it is a dry run, the pool then has the parts that they need. */
 TAKES_IF(true, pool_lock)
-bool reconfigure_lock(pool_t *pool, const char *function, const pool_config_t *changes, settings_t **settings,
-                      pool_status_t *status);
+bool reconfigure_lock(pool_t *pool, const char *function, const pool_config_t *changes, bool dry_run,
+                      settings_t **settings, pool_status_t *status);
+
+/* Whose connections a change retires, even if their options stay the same. */
+#define EVICT_PRIMARY 0x1u
+#define EVICT_REPLICAS 0x2u
 
 /* Takes over `settings`, with an event and all that follows from the change. Returns the old ones, for the caller to
  * drop without the lock. */
-NEEDS(pool_lock) settings_t *reconfigure_apply(pool_t *pool, settings_t *settings, bool evict, const char *kind);
+NEEDS(pool_lock) settings_t *reconfigure_apply(pool_t *pool, settings_t *settings, unsigned evict, const char *kind);
+/* The share of that which falls to the replicas. A new pool needs only this. */
+NEEDS(pool_lock) void reconfigure_parts(pool_t *pool, unsigned evict);
 
 #endif

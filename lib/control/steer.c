@@ -11,15 +11,21 @@
 #include "pool/stats.h"
 #include "pool/suspension.h"
 #include "pool/worker.h"
+#include "replicas/monitor.h"
+#include "replicas/replicas.h"
 
 #include <inttypes.h>
 
 /* What a waiter is left, of its time, to get a connection from the old target after all. */
 #define WAITERS_MARGIN (50 * MILLISECOND)
+/* A part tells only its own sleepers of a return, so a drain looks at the parts this often. */
+#define PARTS_POLL (2 * MILLISECOND)
 
 UNCHECKED_LOCKING bool steer_lock(pool_t *pool, const char *function, pool_status_t *status)
 {
     *status = pool ? housekeeper_start(pool) : fail(POOL_MISUSE, "%s: pool is NULL", function);
+    if (pool && *status == POOL_OK)
+        *status = monitor_start(pool);
     if (!pool || *status != POOL_OK)
         return false;
     lock_pool(pool);
@@ -44,6 +50,35 @@ pool_status_t steer_check_wanted(const pool_t *pool)
     if (pool->closed)
         return fail_pool_closed(pool);
     return actor_dismissed() ? fail(POOL_CANCELLED, "the admin socket is being stopped") : POOL_OK;
+}
+
+NEEDS(pool_lock) static void set_pause(pool_t *pool, bool paused)
+{
+    pool->run.paused_to_switch = paused;
+    /* Those who only waited for the switchover are no overload. */
+    pool->run.queue.busy_since = clock_now();
+    update_gate(pool);
+    queue_review(pool);
+    bag_settle(pool);
+}
+
+void steer_pause(pool_t *pool, bool paused)
+{
+    set_pause(pool, paused);
+    steer_align_parts(pool);
+}
+
+/* Each part ends a timed suspension by its own housekeeper. */
+void steer_align_parts(pool_t *pool)
+{
+    FOR_EACH_PART (part, pool) {
+        lock_part(part);
+        if (part->run.suspended != pool->run.suspended || part->run.resume_at != pool->run.resume_at)
+            suspension_set(part, pool->run.suspended, pool->run.resume_at);
+        if (part->run.paused_to_switch != pool->run.paused_to_switch)
+            set_pause(part, pool->run.paused_to_switch);
+        unlock_part(part);
+    }
 }
 
 /* A worker connects, so that even a name lookup that hangs cannot hold up the caller. */
@@ -72,12 +107,29 @@ pool_status_t steer_probe(pool_t *pool, settings_t *settings, bool must_write)
     return status;
 }
 
-NEEDS(pool_lock) static pool_status_t explain_loans(const pool_t *pool, const char *why, const char *advice)
+/* Of the pool and its parts together. */
+NEEDS(pool_lock) static census_t count_loans(const pool_t *pool, int64_t *first_timeout)
 {
     census_t census = stats_census(pool);
+    *first_timeout = heap_earliest(&pool->run.queue.deadlines);
+    FOR_EACH_PART (part, pool) {
+        lock_part(part);
+        census_t of_part = stats_census(part);
+        *first_timeout = earlier(*first_timeout, heap_earliest(&part->run.queue.deadlines));
+        unlock_part(part);
+        size_t active = census.active + of_part.active;
+        if (of_part.oldest_lent_at < census.oldest_lent_at)
+            census = of_part;
+        census.active = active;
+    }
+    return census;
+}
+
+static pool_status_t explain_loans(const pool_t *pool, const census_t *census, const char *why, const char *advice)
+{
     char oldest[CENSUS_TEXT_SIZE];
-    return fail(POOL_TIMEOUT, "pool \"%s\": %s with %zu still on loan%s%s", pool->name, why, census.active,
-                census_name_oldest(&census, "the oldest", oldest), advice);
+    return fail(POOL_TIMEOUT, "pool \"%s\": %s with %zu still on loan%s%s", pool->name, why, census->active,
+                census_name_oldest(census, "the oldest", oldest), advice);
 }
 
 NEEDS(pool_lock) static pool_status_t await_returns(pool_t *pool, int64_t deadline, bool spare_waiters)
@@ -91,19 +143,19 @@ NEEDS(pool_lock) static pool_status_t await_returns(pool_t *pool, int64_t deadli
             return status;
         if (pool->run.resumptions != resumptions)
             return fail(POOL_CANCELLED, "pool \"%s\" was resumed before it had drained", pool->name);
-        if (bag_on_loan(pool) == 0)
+        int64_t first_timeout;
+        census_t census = count_loans(pool, &first_timeout);
+        if (census.active == 0)
             return POOL_OK;
 
-        int64_t waiters_limit = spare_waiters ? heap_earliest(&pool->run.queue.deadlines) : NEVER;
-        if (waiters_limit != NEVER)
-            waiters_limit -= WAITERS_MARGIN;
+        int64_t waiters_limit = spare_waiters && first_timeout != NEVER ? first_timeout - WAITERS_MARGIN : NEVER;
         int64_t now = clock_now();
         if (now >= deadline)
-            return explain_loans(pool, "the drain timed out", "");
+            return explain_loans(pool, &census, "the drain timed out", "");
         if (now >= waiters_limit)
-            return explain_loans(pool, "the drain gave way to a borrower about to time out,",
+            return explain_loans(pool, &census, "the drain gave way to a borrower about to time out,",
                                  "; with force, a switchover goes on although waiters time out");
-        await_change(pool, earlier(deadline, waiters_limit));
+        await_change(pool, earlier(earlier(deadline, waiters_limit), replicas_of(pool) ? now + PARTS_POLL : NEVER));
     }
 }
 
@@ -143,6 +195,7 @@ NEEDS(pool_lock) static pool_status_t suspend(pool_t *pool, int64_t for_ms, int6
     else
         event_add(pool, LOG_NOTICE, "suspend", "suspended for %" PRId64 " ms", for_ms);
     suspension_set(pool, true, for_ms == CONTROL_UNSET ? NEVER : clock_after(clock_now(), for_ms));
+    steer_align_parts(pool);
 
     pool->run.unconfirmed++;
     pool_status_t status = drain_ms == CONTROL_UNSET ? POOL_OK : steer_drain(pool, drain_ms, false);
@@ -153,6 +206,7 @@ NEEDS(pool_lock) static pool_status_t suspend(pool_t *pool, int64_t for_ms, int6
         suspension_set(pool, true, pool->run.confirmed.resume_at);
     else if (pool->run.unconfirmed == 0 && pool->run.suspended)
         suspension_end(pool, "resumed, because the drain failed");
+    steer_align_parts(pool);
     return status;
 }
 
@@ -181,8 +235,20 @@ pool_status_t pool_resume(pool_t *pool)
     if (!steer_lock(pool, "pool_resume", &status))
         return status;
     suspension_end(pool, "resumed");
+    steer_align_parts(pool);
     unlock_pool(pool);
     return POOL_OK;
+}
+
+NEEDS(pool_lock) static void evict_from_part(pool_t *part, uint64_t *closed, uint64_t *marked)
+{
+    uint64_t closed_here, marked_here;
+    lock_part(part);
+    bag_evict_all(part, CLOSE_EVICTED, &closed_here, &marked_here);
+    bag_settle(part);
+    unlock_part(part);
+    *closed += closed_here;
+    *marked += marked_here;
 }
 
 pool_status_t control_soft_evict(pool_t *pool, uint64_t *closed, uint64_t *marked)
@@ -191,6 +257,10 @@ pool_status_t control_soft_evict(pool_t *pool, uint64_t *closed, uint64_t *marke
     if (!steer_lock(pool, "pool_soft_evict", &status))
         return status;
     bag_evict_all(pool, CLOSE_EVICTED, closed, marked);
+    FOR_EACH_PART (part, pool)
+        if (!replicas_is_lobby(part))
+            evict_from_part(part, closed, marked);
+    replicas_recall_scouts(pool);
     event_add(pool, LOG_NOTICE, "soft_evict", "soft eviction: %" PRIu64 " closed, %" PRIu64 " marked", *closed,
               *marked);
     bag_settle(pool);

@@ -2,23 +2,11 @@
 #include "control/control.h"
 #include "control/reconfigure.h"
 #include "control/steer.h"
-#include "pool/bag.h"
 #include "pool/events.h"
-#include "pool/queue.h"
 #include "pool/registry.h"
 #include "pool/sharing.h"
 
 enum { USUAL_DRAIN_MS = 10000 };
-
-NEEDS(pool_lock) static void set_pause(pool_t *pool, bool paused)
-{
-    pool->run.paused_to_switch = paused;
-    /* Those who only waited for the switchover are no overload. */
-    pool->run.queue.busy_since = clock_now();
-    update_gate(pool);
-    queue_review(pool);
-    bag_settle(pool);
-}
 
 /* Leaves in *settings those that the pool no longer needs. */
 NEEDS(pool_lock)
@@ -29,14 +17,14 @@ static pool_status_t switch_to(pool_t *pool, settings_t **settings, int64_t drai
         return status;
 
     int64_t start = clock_now();
-    set_pause(pool, true);
+    steer_pause(pool, true);
     /* Giving up would not help the waiters of a pool that stays suspended. */
     status = steer_drain(pool, drain_ms, !pool->run.suspended && !force);
     if (status == POOL_OK) {
-        *settings = reconfigure_apply(pool, *settings, true, "switchover");
+        *settings = reconfigure_apply(pool, *settings, EVICT_PRIMARY | EVICT_REPLICAS, "switchover");
         pool->run.switched |= settings_differ(*settings, pool->settings, OPTION_URL);
     }
-    set_pause(pool, false);
+    steer_pause(pool, false);
     *paused = clock_now() - start;
     return status;
 }
@@ -48,7 +36,7 @@ pool_status_t control_switchover(pool_t *pool, const pool_config_t *changes, int
         return fail(POOL_MISUSE, "pool_switchover: the timeout is negative");
     settings_t *settings;
     pool_status_t status;
-    if (!reconfigure_lock(pool, "pool_switchover", changes, &settings, &status))
+    if (!reconfigure_lock(pool, "pool_switchover", changes, false, &settings, &status))
         return status;
 
     status = steer_check_suspension_allowed(pool);

@@ -6,6 +6,7 @@
 #include "pool/cancel.h"
 #include "pool/queue.h"
 #include "pool/registry.h"
+#include "pool/watch.h"
 #include "request/group.h"
 
 #undef pool_transact
@@ -25,6 +26,20 @@ static void ready_waiter(waiter_t *waiter, const terms_t *terms)
     waiter->entry = NULL;
 }
 
+static bool is_routed(const terms_t *terms)
+{
+    return terms->flags & POOL_REPLICA;
+}
+
+static pool_status_t borrow_on_terms(pool_t *pool, terms_t *terms, waiter_t *waiter, pool_conn_t *conn)
+{
+    pool_status_t status = is_routed(terms) ? router_borrow(pool, &terms->route, terms->after, waiter, conn)
+                                            : borrow_and_wait(pool, waiter, conn);
+    if (status != POOL_OK)
+        watch_refusal(pool, waiter, terms->tag, NULL);
+    return status;
+}
+
 static void begin_attempt(task_t *task)
 {
     ready_waiter(&task->waiter, &task->terms);
@@ -32,8 +47,11 @@ static void begin_attempt(task_t *task)
     task->waiter.rerun = task->undone;
     task->undone = false;
     task->stage = STAGE_BORROWING;
-    if (task->attempts++ > 0)
-        atomic_fetch_add_explicit(&task->pool->retries, 1, memory_order_relaxed);
+    if (task->attempts++ == 0)
+        return;
+    atomic_fetch_add_explicit(&task->pool->retries, 1, memory_order_relaxed);
+    if (is_routed(&task->terms))
+        router_note_retry(task->pool, &task->terms.route, task->failure.status);
 }
 
 /* A borrow that failed, with the thread's last error, is not repeated. */
@@ -57,12 +75,16 @@ static int64_t backoff(unsigned attempts)
 /* When the next attempt may begin, or NEVER if the task has ended. */
 static int64_t plan_next_attempt(task_t *task)
 {
-    if (!task->may_run_again || task->is_last_attempt || task->attempts >= option_of(task->pool, OPTION_TRANSACTION_ATTEMPTS))
+    if (!task->may_run_again || task->is_last_attempt ||
+        task->attempts >= option_of(task->pool, OPTION_TRANSACTION_ATTEMPTS))
         return NEVER;
     int64_t now = clock_now();
     if (now >= task->terms.limit) {
         error_report(&task->failure);
-        error_keep_last(&task->failure, error_explain(POOL_TIMEOUT, "the request has used up its limit_ms; its last attempt failed with: %s", pool_errmsg()));
+        error_keep_last(&task->failure,
+                        error_explain(POOL_TIMEOUT,
+                                      "the request has used up its limit_ms; its last attempt failed with: %s",
+                                      pool_errmsg()));
         return NEVER;
     }
     /* A pause leaves at least half of the remaining time for the attempt. */
@@ -88,7 +110,7 @@ static void attempt_on_this_thread(task_t *task)
 {
     begin_attempt(task);
     pool_conn_t conn;
-    pool_status_t status = borrow_and_wait(task->pool, &task->waiter, &conn);
+    pool_status_t status = borrow_on_terms(task->pool, &task->terms, &task->waiter, &conn);
     if (status != POOL_OK)
         fail_to_borrow(task, status);
     else if (task->waiter.grouped) {
@@ -129,7 +151,8 @@ pool_status_t pool_transact_at(pool_t *pool, int64_t timeout_ms, pool_transactio
         return fail(POOL_MISUSE, "pool_transact: pool or fn is NULL");
     if (timeout_ms < POOL_DEFAULT_TIMEOUT)
         return fail(POOL_MISUSE, "pool_transact: the timeout is negative");
-    return transact(&(task_t){.terms = {.site = site, .timeout_ms = timeout_ms, .limit = NEVER}, .pool = pool, .fn = fn, .arg = arg});
+    return transact(&(task_t){
+        .terms = {.site = site, .timeout_ms = timeout_ms, .limit = NEVER}, .pool = pool, .fn = fn, .arg = arg});
 }
 
 pool_status_t pool_transact(pool_t *pool, pool_transaction_fn *fn, void *arg)
@@ -148,7 +171,7 @@ pool_status_t pool_acquire_with(pool_t *pool, const pool_request_t *request, poo
         return status;
     waiter_t waiter = {0};
     ready_waiter(&waiter, &terms);
-    status = borrow_and_wait(pool, &waiter, conn);
+    status = borrow_on_terms(pool, &terms, &waiter, conn);
     if (status == POOL_OK)
         terms_apply(&terms, conn->entry);
     if (waiter.holds_pool)
@@ -158,11 +181,32 @@ pool_status_t pool_acquire_with(pool_t *pool, const pool_request_t *request, poo
 
 /* A job takes the next step each time that one of its waits ends. */
 
+static void wait_for_connection(task_t *task)
+{
+    terms_t *terms = &task->terms;
+    queue_wait(is_routed(terms) ? router_choose(task->pool, &terms->route, terms->after, &task->waiter) : task->pool,
+               &task->waiter);
+}
+
+/* The pool, or the part of it, that the job's connection comes from. */
+static pool_t *lender(const task_t *task)
+{
+    return is_routed(&task->terms) ? task->terms.route.chosen : task->pool;
+}
+
+static bool accept_connection(task_t *task, pool_conn_t *conn)
+{
+    terms_t *terms = &task->terms;
+    if (is_routed(terms) && !router_approve(task->pool, &terms->route, terms->after, &task->waiter))
+        return false;
+    return borrow_accept(lender(task), &task->waiter, conn);
+}
+
 static void join_queue(task_t *task)
 {
     begin_attempt(task);
     task->waiter.since = clock_now();
-    queue_wait(task->pool, &task->waiter);
+    wait_for_connection(task);
 }
 
 static void after_attempt(task_t *task)
@@ -191,7 +235,10 @@ static void end_unserved(task_t *task)
 static void on_wait_ended(waiter_t *waiter)
 {
     task_t *task = (task_t *)waiter;
-    if (waiter->failure.status != POOL_OK)
+    if (is_routed(&task->terms) && task->stage == STAGE_BORROWING &&
+        router_conclude(task->pool, &task->terms.route, waiter))
+        wait_for_connection(task);
+    else if (waiter->failure.status != POOL_OK)
         end_unserved(task);
     else if (task->stage == STAGE_BORROWING)
         task->host->needs_thread(task);
@@ -220,10 +267,10 @@ void task_work(task_t *task, void *thread)
     pool_conn_t conn;
     if (follows_a_leader(task))
         group_run(task, borrow_take_over(task->pool, &task->waiter));
-    else if (!borrow_accept(task->pool, &task->waiter, &conn)) {
+    else if (!accept_connection(task, &conn)) {
         task->host->frees_thread(thread);
         if (task->waiter.failure.status == POOL_OK)
-            queue_wait(task->pool, &task->waiter);
+            wait_for_connection(task);
         else
             end_unserved(task);
     } else if (task->waiter.grouped)
@@ -242,7 +289,7 @@ void task_abandon(task_t *task, pool_status_t status)
         return;
     }
     error_keep_last(&task->waiter.failure, status);
-    bag_give_back(task->pool, task->waiter.entry);
+    bag_give_back(lender(task), task->waiter.entry);
     end_unserved(task);
 }
 

@@ -2,6 +2,8 @@
 #include "request/terms.h"
 
 #include "pool/loan.h"
+#include "pool/watch.h"
+#include "replicas/replica_set.h"
 
 #include <string.h>
 
@@ -13,12 +15,15 @@ enum { LARGEST_REQUEST = 4096 };
 static pool_status_t check(const char *function, const pool_request_t *request)
 {
     if (request->size < sizeof *request || request->size > LARGEST_REQUEST)
-        return fail(POOL_MISUSE, "%s: the request's size is %zu; make it with POOL_REQUEST() or POOL_REQUEST_INIT", function, request->size);
+        return fail(POOL_MISUSE, "%s: the request's size is %zu; make it with POOL_REQUEST() or POOL_REQUEST_INIT",
+                    function, request->size);
     for (size_t i = sizeof *request; i < request->size; i++)
         if (((const char *)request)[i] != 0)
-            return fail(POOL_MISUSE, "%s: the request sets members that libpool %s does not know", function, PACKAGE_VERSION);
+            return fail(POOL_MISUSE, "%s: the request sets members that libpool %s does not know", function,
+                        PACKAGE_VERSION);
     if (request->flags & ~KNOWN_FLAGS)
-        return fail(POOL_MISUSE, "%s: the request has the unknown flags 0x%x%s", function, request->flags & ~KNOWN_FLAGS,
+        return fail(POOL_MISUSE, "%s: the request has the unknown flags 0x%x%s", function,
+                    request->flags & ~KNOWN_FLAGS,
                     request->flags & 0x10u ? "; POOL_READ_ONLY is a status, and the flag is POOL_READS" : "");
     if ((unsigned)request->isolation > POOL_ISOLATION_SERIALIZABLE)
         return fail(POOL_MISUSE, "%s: the request's isolation is not a pool_isolation_t", function);
@@ -52,6 +57,8 @@ pool_status_t terms_read(terms_t *terms, const char *function, const pool_t *poo
     terms->after = request->after;
     terms->isolation = request->isolation;
     terms->flags = request->flags | (request->flags & POOL_REPLICA ? POOL_READS : 0);
+    if ((terms->flags & POOL_REPLICA) && !replicas_of(pool))
+        terms->flags &= ~POOL_REPLICA;
     /* Such a driver refuses writes only in a transaction. */
     if ((terms->flags & POOL_READS) && !driver->set_mode)
         terms->flags &= ~POOL_AUTOCOMMIT;
@@ -64,7 +71,7 @@ pool_status_t terms_read(terms_t *terms, const char *function, const pool_t *poo
     return POOL_OK;
 }
 
-void terms_apply(const terms_t *terms, entry_t *entry)
+static void restrict_loan(const terms_t *terms, entry_t *entry)
 {
     bool reads = terms->flags & POOL_READS;
     if (terms->limit == NEVER && !reads && !terms->isolation && !*terms->tag)
@@ -76,4 +83,10 @@ void terms_apply(const terms_t *terms, entry_t *entry)
     loan_set_isolation(entry, terms->isolation);
     if (*terms->tag)
         loan_set_tag(entry, terms->tag);
+}
+
+void terms_apply(const terms_t *terms, entry_t *entry)
+{
+    restrict_loan(terms, entry);
+    watch_borrow(entry);
 }

@@ -1,0 +1,84 @@
+/* pool_position(), and what a position may look like. */
+#include "replicas/position.h"
+
+#include "pool/borrow.h"
+#include "pool/queue.h"
+#include "pool/registry.h"
+#include "sql/statement.h"
+
+#include <string.h>
+
+#define ALPHABET "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789._-"
+/* From a server that cannot say where it is. It is not empty, so that no program takes it for "nothing to wait for". */
+#define PRIMARY_ONLY "primary"
+
+bool position_may_be_reached(const char *text)
+{
+    size_t length = strnlen(text, LONGEST_POSITION + 1);
+    return length > 0 && length <= LONGEST_POSITION && strspn(text, ALPHABET) == length &&
+           strcmp(text, PRIMARY_ONLY) != 0;
+}
+
+pool_status_t position_ask_driver(entry_t *entry, char position[LONGEST_POSITION + 1], pool_error_t *error)
+{
+    const pool_driver_t *driver = entry->driver;
+    if (!driver->position || !driver->has_reached)
+        return error_fill(error, POOL_DRIVER, NULL, 0, "the %s driver has no positions", driver->name);
+    return driver->position(entry->session, position, LONGEST_POSITION + 1, error);
+}
+
+static pool_status_t ask_on_loan(pool_conn_t conn, int64_t limit, char position[LONGEST_POSITION + 1])
+{
+    entry_t *entry = conn.entry;
+    entry->touched = true;
+    entry->loan.limit = limit;
+    statement_t statement;
+    pool_status_t status = statement_start(&statement, entry, NULL);
+    if (status == POOL_OK)
+        status = statement_end(&statement, position_ask_driver(entry, position, &statement.error));
+    pool_conn_cleanup(&conn);
+    return status;
+}
+
+pool_status_t position_borrow_and_ask(pool_t *pool, int64_t timeout_ms, const char *site,
+                                      char position[LONGEST_POSITION + 1])
+{
+    /* A timeout of 0 is for the borrow alone, since the question cannot take no time. */
+    int64_t whole_ms = timeout_ms > 0 ? timeout_ms : option_of(pool, OPTION_CONNECTION_TIMEOUT);
+    int64_t limit = whole_ms > 0 ? clock_after(clock_now(), whole_ms) : NEVER;
+    int64_t attempts = option_of(pool, OPTION_TRANSACTION_ATTEMPTS);
+    hold_pool(pool);
+    pool_status_t status;
+    do {
+        waiter_t waiter = {.timeout_ms = timeout_ms, .limit = limit, .site = site, .holds_pool = true};
+        pool_conn_t conn;
+        status = borrow_and_wait(pool, &waiter, &conn);
+        if (status == POOL_OK)
+            status = ask_on_loan(conn, limit, position);
+    } while (status == POOL_DISCONNECTED && --attempts > 0);
+    drop_pool(pool);
+    return status;
+}
+
+pool_status_t pool_position(pool_t *pool, int64_t timeout_ms, char **position)
+{
+    if (position)
+        *position = NULL;
+    if (!pool || !position)
+        return fail(POOL_MISUSE, "pool_position: pool or position is NULL");
+    if (timeout_ms < POOL_DEFAULT_TIMEOUT)
+        return fail(POOL_MISUSE, "pool_position: the timeout is negative");
+
+    char text[LONGEST_POSITION + 1] = "";
+    pool_status_t status;
+    if (pool->driver->flags & POOL_DRIVER_IN_PROCESS) {
+        lock_pool(pool);
+        status = pool->closed ? fail_pool_closed(pool) : POOL_OK;
+        unlock_pool(pool);
+    } else
+        status = position_borrow_and_ask(pool, timeout_ms, POOL_HERE, text);
+    if (status != POOL_OK && status != POOL_DRIVER)
+        return status;
+    *position = strdup(status == POOL_OK ? text : PRIMARY_ONLY);
+    return *position ? POOL_OK : fail_no_memory();
+}

@@ -1,0 +1,98 @@
+/* What a pool keeps for its replicas.
+ *
+ * Each host has a part: an inner pool with its own bag and queue. One more part, the lobby, has no room for
+ * connections; reads wait there while no replica will do. Parts stay until the pool is recycled, and that of a
+ * removed host waits for the next new one, so the router can use any of them with no lock.
+ *
+ * The pool's lock guards all here that is not atomic or constant. */
+#ifndef LIBPOOL_REPLICA_SET_H
+#define LIBPOOL_REPLICA_SET_H
+
+#include "pool/pool_state.h"
+#include "replicas/samples.h"
+
+enum { MOST_REPLICAS = URL_MOST_HOSTS, HOST_TEXT_SIZE = 264, PROBLEM_SIZE = 256, TRIPS_KEPT = 5 };
+
+/* A host that can be reached has been checked within this time, so nothing waits longer for a first check. */
+#define FIRST_CHECK_TIME SECOND
+
+typedef enum { REPLICA_VACANT, REPLICA_UNCHECKED, REPLICA_UP, REPLICA_LAGGING, REPLICA_DOWN } replica_state_t;
+
+typedef struct {
+    pthread_t id;
+    bool started, running;
+} own_thread_t;
+
+/* What a scout last found out about its host. */
+typedef struct {
+    int64_t asked_at; /* 0 before the first check */
+    pool_status_t status;
+    char problem[PROBLEM_SIZE];
+    uint64_t reached; /* the number of the newest sample that the replica has */
+} answer_t;
+
+/* The thread that checks one host; see scout.h. */
+typedef struct {
+    pool_t *pool;            /* constant */
+    struct replica *replica; /* constant; NULL for the primary's */
+    own_thread_t thread;
+    entry_t *entry;            /* its connection, which is one of the lobby's entries */
+    int64_t busy_since;        /* 0 unless it is in the driver */
+    bool recalled;             /* its connection, and what that is finding out, no longer count */
+    bool met_silence;          /* the monitor has yet to act on it */
+    int64_t trips[TRIPS_KEPT]; /* the latest round trips */
+    size_t trip_count;
+    answer_t answer;
+} scout_t;
+
+typedef struct replica {
+    /* The router's. All are relaxed: a stale value sends a read to the wrong queue, which the monitor then empties. */
+    _Alignas(64) _Atomic replica_state_t state;
+    atomic_uint weight;    /* its round trip, as a multiple of the quickest replica's */
+    atomic_uint borrowers; /* who have chosen it, and have no connection yet */
+    pool_t *bag;           /* constant */
+
+    settings_t *settings; /* one of those in the pool's settings; NULL while vacant */
+    char host[HOST_TEXT_SIZE];
+    char problem[PROBLEM_SIZE]; /* why it is not up */
+    int64_t lag;                /* -1 if unknown */
+    int64_t added_at;
+    scout_t scout;
+} replica_t;
+
+typedef struct replicas {
+    pool_t *lobby;       /* constant */
+    atomic_size_t count; /* of those that have a bag; released, for the bags */
+    atomic_bool started; /* every thread that is needed runs; relaxed, since starting them takes the lock */
+    /* Futexes. They are relaxed, since those who wake take the lock. */
+    atomic_uint scouts_bell, monitor_bell;
+    _Alignas(64) atomic_uint turn; /* breaks ties between replicas; only a hint */
+
+    own_thread_t monitor;
+    scout_t primary_scout;
+    char no_positions[PROBLEM_SIZE]; /* why the primary gives none, or "" */
+    replica_t list[MOST_REPLICAS];
+    samples_t samples;
+} replicas_t;
+
+/* NULL unless the pool has had a replica_url. Acquired, for what it points to. */
+static inline replicas_t *replicas_of(const pool_t *pool)
+{
+    return atomic_load_explicit(&pool->replicas, memory_order_acquire);
+}
+
+static inline size_t replica_count(const replicas_t *replicas)
+{
+    return atomic_load_explicit(&replicas->count, memory_order_acquire);
+}
+
+#define FOR_EACH_REPLICA(replica, replicas) \
+    for (replica_t * (replica) = (replicas)->list; (replica) < (replicas)->list + replica_count(replicas); (replica)++)
+
+static inline void ring_bell(atomic_uint *bell)
+{
+    atomic_fetch_add_explicit(bell, 1, memory_order_relaxed);
+    futex_wake(bell);
+}
+
+#endif

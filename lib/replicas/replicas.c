@@ -1,0 +1,269 @@
+/* Making a pool's parts, giving them hosts, and ending their threads. */
+#include "replicas/replicas.h"
+
+#include "pool/registry.h"
+#include "pool/stats.h"
+#include "replicas/monitor.h"
+#include "replicas/scout.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define FAREWELL SECOND
+
+pool_t *replicas_part(const pool_t *pool, size_t index)
+{
+    const replicas_t *replicas = replicas_of(pool);
+    if (!replicas || index > replica_count(replicas))
+        return NULL;
+    return index == 0 ? replicas->lobby : replicas->list[index - 1].bag;
+}
+
+/* The primary's, and then each replica's. NULL after the last. */
+static scout_t *scout_at(const pool_t *pool, size_t index)
+{
+    replicas_t *replicas = replicas_of(pool);
+    if (!replicas || index > replica_count(replicas))
+        return NULL;
+    return index == 0 ? &replicas->primary_scout : &replicas->list[index - 1].scout;
+}
+
+NEEDS(registry_lock) static replicas_t *make_set(pool_t *pool, settings_t *hostless)
+{
+    replicas_t *replicas = aligned_alloc(_Alignof(replicas_t), sizeof *replicas);
+    if (!replicas)
+        return NULL;
+    /* The samples are most of it, and their pages need not be touched before they are used. */
+    memset(replicas, 0, offsetof(replicas_t, samples.list));
+    replicas->primary_scout.pool = pool;
+    replicas->lobby = registry_create_part(pool, hostless);
+    if (!replicas->lobby) {
+        free(replicas);
+        return NULL;
+    }
+    atomic_store_explicit(&pool->replicas, replicas, memory_order_release);
+    return replicas;
+}
+
+NEEDS(registry_lock) static bool add_part(pool_t *pool, replicas_t *replicas, settings_t *hostless)
+{
+    size_t count = replica_count(replicas);
+    replica_t *replica = &replicas->list[count];
+    replica->bag = registry_create_part(pool, hostless);
+    if (!replica->bag)
+        return false;
+    replica->scout = (scout_t){.pool = pool, .replica = replica};
+    lock_pool(pool);
+    atomic_store_explicit(&replicas->count, count + 1, memory_order_release);
+    POKE(replicas->started, false);
+    unlock_pool(pool);
+    return true;
+}
+
+/* pool_close() withdraws the pool under the same lock before it ends the parts, so it misses none. */
+NEEDS(registry_lock) static pool_status_t add_parts(pool_t *pool, const settings_t *settings)
+{
+    if (pool->listing == LISTING_NONE)
+        return fail_pool_closed(pool);
+    replicas_t *replicas = replicas_of(pool);
+    if (!replicas && !(replicas = make_set(pool, settings->hostless)))
+        return fail_no_memory();
+    while (replica_count(replicas) < settings->replica_count)
+        if (!add_part(pool, replicas, settings->hostless))
+            return fail_no_memory();
+    return POOL_OK;
+}
+
+pool_status_t replicas_reserve(pool_t *pool, const settings_t *settings)
+{
+    if (settings->replica_count == 0)
+        return POOL_OK;
+    mutex_lock(&registry_lock);
+    pool_status_t status = add_parts(pool, settings);
+    mutex_unlock(&registry_lock);
+    return status == POOL_OK ? monitor_start(pool) : status;
+}
+
+static void name_host(char text[HOST_TEXT_SIZE], const settings_t *settings)
+{
+    const url_host_t *host = &settings->endpoint->url->hosts[0];
+    int length = snprintf(text, HOST_TEXT_SIZE, strchr(host->name, ':') ? "[%.255s]" : "%.255s", host->name);
+    if (host->port)
+        snprintf(text + length, HOST_TEXT_SIZE - (size_t)length, ":%u", host->port);
+}
+
+/* `settings` is NULL for a part that is to be vacant. */
+NEEDS(pool_lock) static void start_anew(replica_t *replica, settings_t *settings)
+{
+    replica->settings = settings;
+    POKE(replica->state, settings ? REPLICA_UNCHECKED : REPLICA_VACANT);
+    POKE(replica->weight, 1);
+    replica->added_at = clock_now();
+    replica->lag = -1;
+    replica->scout.answer = (answer_t){0};
+    replica->scout.trip_count = 0;
+    replica->scout.met_silence = false;
+    if (settings)
+        name_host(replica->host, settings);
+}
+
+/* The replica that has this host, or NULL. */
+NEEDS(pool_lock) static replica_t *find(replicas_t *replicas, const settings_t *settings)
+{
+    char host[HOST_TEXT_SIZE];
+    name_host(host, settings);
+    FOR_EACH_REPLICA (replica, replicas)
+        if (replica->settings && strcmp(replica->host, host) == 0)
+            return replica;
+    return NULL;
+}
+
+/* Hosts that stay keep their parts, and new ones take those that are left. */
+NEEDS(pool_lock) static void plan(replicas_t *replicas, const settings_t *settings, settings_t *wanted[MOST_REPLICAS])
+{
+    bool placed[MOST_REPLICAS] = {0};
+    for (size_t host = 0; host < settings->replica_count; host++) {
+        const replica_t *replica = find(replicas, settings->replicas[host]);
+        placed[host] = replica && !wanted[replica - replicas->list];
+        if (placed[host])
+            wanted[replica - replicas->list] = settings->replicas[host];
+    }
+    for (size_t host = 0, slot = 0; host < settings->replica_count; host++) {
+        while (!placed[host] && wanted[slot])
+            slot++;
+        if (!placed[host])
+            wanted[slot] = settings->replicas[host];
+    }
+}
+
+static bool is_on_other_endpoint(const scout_t *scout, const settings_t *settings)
+{
+    return scout->entry && (!settings || scout->entry->settings->endpoint != settings->endpoint);
+}
+
+void replicas_assign(pool_t *pool, bool evict_primary, bool evict_replicas,
+                     void (*apply)(pool_t *part, settings_t *settings, bool evict))
+{
+    replicas_t *replicas = replicas_of(pool);
+    settings_t *hostless = pool->settings->hostless;
+    if (!hostless)
+        return;
+    settings_t *wanted[MOST_REPLICAS] = {0};
+    plan(replicas, pool->settings, wanted);
+    FOR_EACH_REPLICA (replica, replicas) {
+        settings_t *settings = wanted[replica - replicas->list];
+        if (evict_replicas || is_on_other_endpoint(&replica->scout, settings))
+            scout_recall(&replica->scout);
+        if (settings && find(replicas, settings) == replica)
+            replica->settings = settings;
+        else
+            start_anew(replica, settings);
+        lock_part(replica->bag);
+        apply(replica->bag, settings ? settings : hostless, evict_replicas);
+        unlock_part(replica->bag);
+    }
+    if (evict_primary || is_on_other_endpoint(&replicas->primary_scout, pool->settings))
+        scout_recall(&replicas->primary_scout);
+    lock_part(replicas->lobby);
+    apply(replicas->lobby, hostless, false);
+    unlock_part(replicas->lobby);
+    monitor_review(pool);
+    ring_bell(&replicas->scouts_bell);
+    ring_bell(&replicas->monitor_bell);
+}
+
+void replicas_await_checks(pool_t *pool)
+{
+    replicas_t *replicas = replicas_of(pool);
+    int64_t deadline = clock_now() + FIRST_CHECK_TIME;
+    for (size_t i = 0; replicas && i < replica_count(replicas); i++)
+        while (PEEK(replicas->list[i].state) == REPLICA_UNCHECKED && clock_now() < deadline)
+            await_change(pool, deadline);
+}
+
+void replicas_recall_scouts(pool_t *pool)
+{
+    scout_t *scout;
+    for (size_t i = 0; (scout = scout_at(pool, i)); i++)
+        scout_recall(scout);
+    if (replicas_of(pool))
+        ring_bell(&replicas_of(pool)->monitor_bell);
+}
+
+/* A name lookup cannot be cut, so a thread may have to be left behind. It keeps the pool until it ends. */
+static void join(pool_t *pool, own_thread_t *thread, int64_t deadline)
+{
+    lock_pool(pool);
+    while (thread->running && clock_now() < deadline)
+        await_change(pool, deadline);
+    own_thread_t found = *thread;
+    unlock_pool(pool);
+    if (found.running)
+        pthread_detach(found.id);
+    else if (found.started)
+        pthread_join(found.id, NULL);
+}
+
+void replicas_join(pool_t *pool)
+{
+    int64_t deadline = clock_now() + FAREWELL;
+    scout_t *scout;
+    for (size_t i = 0; (scout = scout_at(pool, i)); i++)
+        join(pool, &scout->thread, deadline);
+    if (replicas_of(pool))
+        join(pool, &replicas_of(pool)->monitor, deadline);
+}
+
+int64_t replicas_busy_since(const pool_t *pool)
+{
+    int64_t latest = 0;
+    const scout_t *scout;
+    for (size_t i = 0; (scout = scout_at(pool, i)); i++)
+        latest = later(latest, scout->busy_since);
+    return latest;
+}
+
+void replicas_forget(pool_t *pool)
+{
+    replicas_t *replicas = replicas_of(pool);
+    if (!replicas)
+        return;
+    POKE(replicas->started, false);
+    replicas->monitor = (own_thread_t){0};
+    replicas->primary_scout = (scout_t){.pool = pool};
+    FOR_EACH_REPLICA (replica, replicas) {
+        replica->scout = (scout_t){.pool = pool, .replica = replica};
+        POKE(replica->borrowers, 0);
+        start_anew(replica, replica->settings);
+    }
+}
+
+/* False after the last host. */
+static bool describe(pool_t *pool, size_t host, replica_report_t *report)
+{
+    lock_pool(pool);
+    bool exists = host < pool->settings->replica_count;
+    const replica_t *replica = exists ? find(replicas_of(pool), pool->settings->replicas[host]) : NULL;
+    if (replica) {
+        replica_state_t state = PEEK(replica->state);
+        report->state = state == REPLICA_UP ? "up" : state == REPLICA_LAGGING ? "lagging" : "down";
+        report->lag = replica->lag;
+        memcpy(report->host, replica->host, sizeof report->host);
+        memcpy(report->problem, replica->problem, sizeof report->problem);
+        lock_part(replica->bag);
+        report->stats = stats_count(replica->bag);
+        unlock_part(replica->bag);
+    }
+    unlock_pool(pool);
+    return replica != NULL;
+}
+
+void replicas_visit(pool_t *pool, void (*visit)(void *arg, const replica_report_t *replica), void *arg)
+{
+    if (!replicas_of(pool))
+        return;
+    replica_report_t report;
+    for (size_t host = 0; describe(pool, host, &report); host++)
+        visit(arg, &report);
+}

@@ -1,0 +1,309 @@
+/* Checks one host: the primary for its position, or a replica for the newest sample that it has. */
+#include "replicas/scout.h"
+
+#include "pool/bag.h"
+#include "pool/connector.h"
+#include "pool/driver_call.h"
+#include "pool/registry.h"
+#include "pool/session.h"
+#include "replicas/position.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+
+#define CHECK_INTERVAL (200 * MILLISECOND)
+/* Under a shared limit each sample needs a place, which a quiet process has to take from another. */
+#define SHARED_CHECK_INTERVAL (500 * MILLISECOND)
+/* However often the bell rings. */
+#define SHORTEST_REST (10 * MILLISECOND)
+
+/* One check. It runs without the lock. */
+typedef struct {
+    scout_t *scout;
+    entry_t *entry;
+    int64_t patience; /* for each question */
+    int64_t trip;
+    bool silent;
+    uint64_t reached;
+    char position[LONGEST_POSITION + 1];
+    pool_error_t error;
+} check_t;
+
+/* NULL if it has nothing to check. */
+NEEDS(pool_lock) static settings_t *wanted_settings(const scout_t *scout)
+{
+    const pool_t *pool = scout->pool;
+    if (scout->replica)
+        return scout->replica->settings;
+    bool is_worth_a_place = !option_of(pool, OPTION_SHARED_LIMIT) || option_of(pool, OPTION_MAX_REPLICA_LAG);
+    return pool->settings->replica_count > 0 && is_worth_a_place ? pool->settings : NULL;
+}
+
+/* A connection of its own would be one more than the limit allows. */
+static bool must_borrow(const scout_t *scout)
+{
+    return !scout->replica && option_of(scout->pool, OPTION_SHARED_LIMIT) > 0;
+}
+
+/* Silence for this long has a replica's statements cut, so it must be far more than a busy server needs. */
+NEEDS(pool_lock) static int64_t patience(const scout_t *scout)
+{
+    int64_t validation = option_of(scout->pool, OPTION_VALIDATION_TIMEOUT) * MILLISECOND;
+    return later(earlier(validation, SECOND), validation / 5) + 4 * scout_round_trip(scout);
+}
+
+int64_t scout_round_trip(const scout_t *scout)
+{
+    if (scout->trip_count < TRIPS_KEPT)
+        return 0;
+    int64_t quickest = NEVER;
+    for (size_t i = 0; i < TRIPS_KEPT; i++)
+        quickest = earlier(quickest, scout->trips[i]);
+    return quickest;
+}
+
+/* Asks a replica whether it has `position`, and the primary for its own. With no question, it only pings. */
+static pool_status_t ask(check_t *check, const char *position, bool *reached)
+{
+    entry_t *entry = check->entry;
+    const pool_driver_t *driver = entry->driver;
+    int64_t start = clock_now();
+    if (!call_begin(entry, CALL_UPKEEP, start + check->patience, NULL))
+        return error_fill(&check->error, POOL_CANCELLED, NULL, 0, "the check was called off");
+    pool_status_t status;
+    if (!check->scout->replica)
+        status = position_ask_driver(entry, check->position, &check->error);
+    else if (position && driver->has_reached)
+        status = driver->has_reached(entry->session, position, reached, &check->error);
+    else
+        status = driver->ping(entry->session, &check->error);
+    check->silent = call_end(entry) == POOL_TIMEOUT;
+    check->trip = clock_now() - start;
+    if (check->silent)
+        return error_fill(&check->error, POOL_TIMEOUT, NULL, 0, "it did not answer within %" PRId64 " ms",
+                          check->patience / MILLISECOND);
+    return status;
+}
+
+/* If that sample has been thinned out meanwhile, the next one stands for it. */
+static pool_status_t has_sample(check_t *check, uint64_t number, bool *reached)
+{
+    pool_t *pool = check->scout->pool;
+    lock_pool(pool);
+    memcpy(check->position, samples_after(&replicas_of(pool)->samples, number - 1)->position, sizeof check->position);
+    unlock_pool(pool);
+    *reached = false;
+    return ask(check, check->position, reached);
+}
+
+/* Steps back from the newest sample in growing strides, and then bisects. So a replica that keeps up takes one
+ * question, and old samples of commits that a failover lost are not held against it. */
+static pool_status_t find_reached(check_t *check)
+{
+    pool_t *pool = check->scout->pool;
+    const samples_t *samples = &replicas_of(pool)->samples;
+    uint64_t numbers[MOST_SAMPLES];
+    lock_pool(pool);
+    size_t count = samples->count;
+    for (size_t i = 0; i < count; i++)
+        numbers[i] = samples->list[i].number;
+    unlock_pool(pool);
+    if (count == 0)
+        return ask(check, NULL, NULL);
+
+    /* It has those before `low`, and lacks those from `high` on. */
+    size_t low = 0, high = count;
+    for (size_t stride = 1; low < high; stride *= 2) {
+        size_t tried = low == 0 ? high - (stride < high ? stride : high) : (low + high) / 2;
+        bool reached;
+        pool_status_t status = has_sample(check, numbers[tried], &reached);
+        if (status != POOL_OK)
+            return status;
+        if (reached)
+            low = tried + 1;
+        else
+            high = tried;
+    }
+    check->reached = low > 0 ? numbers[low - 1] : 0;
+    return POOL_OK;
+}
+
+/* fork() waits for a scout that is in the driver. */
+RELEASES(pool_lock) static void enter_driver(scout_t *scout)
+{
+    scout->busy_since = clock_now();
+    unlock_pool(scout->pool);
+}
+
+TAKES(pool_lock) static void leave_driver(scout_t *scout)
+{
+    lock_pool(scout->pool);
+    scout->busy_since = 0;
+    announce_change(scout->pool);
+}
+
+/* The entry stays reserved and opening, so nothing counts or lends it, but the watchdog and fork() find it. */
+NEEDS(pool_lock) static pool_status_t open_connection(scout_t *scout, settings_t *settings, pool_error_t *error)
+{
+    pool_t *lobby = replicas_of(scout->pool)->lobby;
+    lock_part(lobby);
+    entry_t *entry = scout->entry = bag_add(lobby);
+    unlock_part(lobby);
+    if (!entry)
+        return error_no_memory(error);
+    entry->driver = lobby->driver;
+    entry->settings = settings_share(settings);
+    entry->opened_at = clock_now();
+    enter_driver(scout);
+    pool_status_t status = session_open(entry, error);
+    leave_driver(scout);
+
+    /* The host is back, so its bag need not sit out a backoff. */
+    if (status == POOL_OK && scout->replica) {
+        lock_part(scout->replica->bag);
+        connector_forgive(scout->replica->bag);
+        unlock_part(scout->replica->bag);
+    }
+    return status;
+}
+
+NEEDS(pool_lock) static void close_connection(scout_t *scout)
+{
+    entry_t *entry = scout->entry;
+    if (!entry)
+        return;
+    scout->entry = NULL;
+    enter_driver(scout);
+    if (entry->session)
+        session_close(entry);
+    settings_drop(entry->settings);
+    leave_driver(scout);
+    pool_t *lobby = replicas_of(scout->pool)->lobby;
+    lock_part(lobby);
+    bag_vacate(lobby, entry);
+    unlock_part(lobby);
+}
+
+void scout_recall(scout_t *scout)
+{
+    replicas_t *replicas = replicas_of(scout->pool);
+    scout->recalled = true;
+    /* A connection at rest is left to say goodbye, or the server would log it as aborted. */
+    if (scout->entry && scout->busy_since) {
+        lock_part(replicas->lobby);
+        bag_evict(replicas->lobby, scout->entry, CLOSE_EVICTED);
+        unlock_part(replicas->lobby);
+    }
+    ring_bell(&replicas->scouts_bell);
+}
+
+NEEDS(pool_lock) static pool_status_t run_check(scout_t *scout, settings_t *settings, check_t *check)
+{
+    if (must_borrow(scout)) {
+        unlock_pool(scout->pool);
+        pool_status_t status = position_borrow_and_ask(scout->pool, POOL_FOREVER, POOL_HERE, check->position);
+        error_last(&check->error);
+        lock_pool(scout->pool);
+        return status;
+    }
+    pool_status_t status = scout->entry ? POOL_OK : open_connection(scout, settings, &check->error);
+    if (status != POOL_OK || scout->recalled)
+        return status;
+    check->entry = scout->entry;
+    enter_driver(scout);
+    status = scout->replica ? find_reached(check) : ask(check, NULL, NULL);
+    /* Of several hosts, the one that it is on may no longer be the primary. */
+    if (status == POOL_OK && !scout->replica && endpoint_hosts(check->entry->settings->endpoint) > 1 &&
+        !session_validate(check->entry))
+        status = error_fill(&check->error, POOL_DISCONNECTED, NULL, 0, "it is no longer the primary");
+    leave_driver(scout);
+    return status;
+}
+
+NEEDS(pool_lock) static void record_position(replicas_t *replicas, pool_status_t status, const check_t *check)
+{
+    if (status == POOL_OK) {
+        samples_add(&replicas->samples, check->position, clock_now());
+        *replicas->no_positions = '\0';
+    } else if (status == POOL_DRIVER)
+        snprintf(replicas->no_positions, PROBLEM_SIZE, "%.*s", PROBLEM_SIZE - 1, check->error.message);
+}
+
+NEEDS(pool_lock) static void record(scout_t *scout, pool_status_t status, const check_t *check, int64_t asked_at)
+{
+    replicas_t *replicas = replicas_of(scout->pool);
+    answer_t *answer = &scout->answer;
+    bool is_news = answer->asked_at == 0 || answer->status != status || check->silent;
+    *answer = (answer_t){.asked_at = asked_at, .status = status, .reached = check->reached};
+    if (status != POOL_OK)
+        snprintf(answer->problem, PROBLEM_SIZE, "%.*s", PROBLEM_SIZE - 1, check->error.message);
+    else
+        scout->trips[scout->trip_count++ % TRIPS_KEPT] = check->trip;
+    scout->met_silence |= check->silent;
+    if (!scout->replica)
+        record_position(replicas, status, check);
+    if (is_news)
+        ring_bell(&replicas->monitor_bell);
+}
+
+/* Returns when the next one is due. */
+NEEDS(pool_lock) static int64_t check_host(scout_t *scout, settings_t *settings)
+{
+    check_t check = {.scout = scout, .patience = patience(scout)};
+    bool was_connected = scout->entry != NULL;
+    int64_t asked_at = clock_now();
+    pool_status_t status = run_check(scout, settings, &check);
+    if (scout->recalled)
+        return 0;
+    bool failed = status != POOL_OK && status != POOL_DRIVER;
+    /* The loss of one connection says nothing about the host until a new one fails too. */
+    bool try_again = failed && was_connected && !check.silent;
+    if (!try_again)
+        record(scout, status, &check, asked_at);
+    if (failed)
+        close_connection(scout);
+    if (try_again || (status == POOL_OK && scout->replica && scout->trip_count < TRIPS_KEPT))
+        return 0;
+    return clock_now() + (must_borrow(scout) ? SHARED_CHECK_INTERVAL : CHECK_INTERVAL);
+}
+
+NEEDS(pool_lock) static bool is_outdated(const scout_t *scout)
+{
+    const settings_t *wanted = wanted_settings(scout);
+    int64_t lifetime = option_of(scout->pool, OPTION_MAX_LIFETIME) * MILLISECOND;
+    return scout->recalled || !wanted || must_borrow(scout) ||
+           (lifetime > 0 && clock_now() - scout->entry->opened_at >= lifetime);
+}
+
+void *scout_run(void *arg)
+{
+    scout_t *scout = arg;
+    pool_t *pool = scout->pool;
+    atomic_uint *bell = &replicas_of(pool)->scouts_bell;
+    lock_pool(pool);
+    while (!pool->closed) {
+        unsigned seen = PEEK(*bell);
+        int64_t due = 0;
+        if (!pool->run.forking && scout->entry && is_outdated(scout))
+            close_connection(scout);
+        if (!pool->run.forking && !pool->closed) {
+            scout->recalled = false;
+            settings_t *settings = wanted_settings(scout);
+            due = settings ? check_host(scout, settings) : NEVER;
+        }
+        if (pool->closed)
+            break;
+        unlock_pool(pool);
+        int64_t rested = clock_now() + SHORTEST_REST;
+        futex_wait(bell, seen, due);
+        sleep_until(rested);
+        lock_pool(pool);
+    }
+    close_connection(scout);
+    scout->thread.running = false;
+    announce_change(pool);
+    unlock_pool(pool);
+    drop_pool(pool);
+    return NULL;
+}
