@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from html import escape
 
-COLUMNS, WIDTH, HEIGHT = 2, 440, 176
+COLUMNS, WIDTH, HEIGHT = 2, 440, 160
 LABELS, BARS, ROW = 135, 210, 24
 
 
@@ -25,7 +25,7 @@ def draw_panel(panel: Panel, left: int, top: int) -> list[str]:
     for index, (name, value, label) in enumerate(panel.bars):
         y = top + 52 + index * ROW
         length = max(1.0, BARS * value / longest)
-        colour = "#1565c0" if name == "libpool" else "#b0b7bd"
+        colour = "#1565c0" if name.startswith("libpool") else "#b0b7bd"
         parts += [text(left + LABELS - 6, y + 13, name, 'text-anchor="end"'),
                   f'<rect x="{left + LABELS}" y="{y}" width="{length:.1f}" height="17" fill="{colour}"/>',
                   text(left + LABELS + length + 6, y + 13, label)]

@@ -3,7 +3,6 @@
  *   PROGRAM WORKLOAD URL THREADS CONNECTIONS SECONDS
  *
  *   cycle      borrow and return
- *   alternate  the same, from two pools in turn
  *   hold       keep the connection for a sleep of 200 us; times the wait
  *   read       one row by primary key
  *   write      a transaction that reads a row and updates it; times all of it
@@ -18,10 +17,7 @@
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdbool.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 static void *start(const char *url, int connections);
 static inline lease_t take(void *);
@@ -39,11 +35,11 @@ static bool write_row(lease_t lease, int id);
 #define write_row(lease, id) ((void)(id), die("this contender cannot write"), false)
 #endif
 
-enum { MOST_SAMPLES = 1 << 23, WARM_UP_US = 300000, HOLD_US = 200 };
+enum { MOST_SAMPLES = 1 << 23, HOLD_US = 200 };
 
 static enum { WARMING, COUNTING, DONE } _Atomic phase;
 static char workload;
-static void *pools[2];
+static void *contender;
 static pthread_barrier_t starting_line;
 static float samples[MOST_SAMPLES];
 static atomic_long sample_count, total_done, total_failed;
@@ -58,16 +54,16 @@ static void sample(double since)
 static bool use(unsigned *seed)
 {
     double since = workload == 'r' ? 0 : seconds_on(CLOCK_MONOTONIC);
-    lease_t lease = take(pools[0]);
+    lease_t lease = take(contender);
     bool succeeded = true;
     if (workload == 'h') {
         sample(since);
         usleep(HOLD_US);
     } else if (workload == 'r')
-        succeeded = read_row(lease, 1 + rand_r(seed) % ROWS);
+        succeeded = read_row(lease, any_row(seed));
     else
-        succeeded = write_row(lease, 1 + rand_r(seed) % ROWS);
-    give(pools[0], lease);
+        succeeded = write_row(lease, any_row(seed));
+    give(contender, lease);
     if (workload == 'w' && succeeded)
         sample(since);
     return succeeded;
@@ -78,10 +74,10 @@ static void *work(void *arg)
     unsigned seed = *(unsigned *)arg;
     long done = 0, failed = 0;
     pthread_barrier_wait(&starting_line);
-    for (unsigned now, turn = 0; (now = phase) != DONE; turn ^= 1) {
+    for (unsigned now; (now = phase) != DONE;) {
         bool succeeded = true;
-        if (workload == 'c' || workload == 'a')
-            give(pools[turn], take(pools[turn]));
+        if (workload == 'c')
+            give(contender, take(contender));
         else
             succeeded = use(&seed);
         done += now == COUNTING && succeeded;
@@ -99,8 +95,7 @@ int main(int argc, char **argv)
     workload = argv[1][0];
     unsigned threads = (unsigned)strtoul(argv[3], NULL, 10);
     int connections = (int)strtol(argv[4], NULL, 10);
-    pools[0] = start(argv[2], connections);
-    pools[1] = workload == 'a' ? start(argv[2], connections) : pools[0];
+    contender = start(argv[2], connections);
 
     pthread_t ids[threads];
     unsigned seeds[threads];
@@ -112,20 +107,18 @@ int main(int argc, char **argv)
     }
     pthread_barrier_wait(&starting_line);
     usleep(WARM_UP_US);
-    double wall = seconds_on(CLOCK_MONOTONIC), cpu = seconds_on(CLOCK_PROCESS_CPUTIME_ID);
+    double wall = seconds_on(CLOCK_MONOTONIC);
     phase = COUNTING;
     usleep((useconds_t)(strtod(argv[5], NULL) * 1e6));
     phase = DONE;
     wall = seconds_on(CLOCK_MONOTONIC) - wall;
-    cpu = seconds_on(CLOCK_PROCESS_CPUTIME_ID) - cpu;
     for (unsigned i = 0; i < threads; i++)
         pthread_join(ids[i], NULL);
 
     size_t count = sample_count < MOST_SAMPLES ? (size_t)sample_count : MOST_SAMPLES;
     qsort(samples, count, sizeof *samples, compare_floats);
-    printf("{\"ops\":%.0f,\"failures\":%ld,\"cpu_ns\":%.2f,\"p99_ms\":%.3f,\"max_ms\":%.3f}\n",
-           (double)total_done / wall, (long)total_failed, cpu * 1e9 / (double)(total_done ? total_done : 1),
-           samples[count * 99 / 100], samples[count ? count - 1 : 0]);
+    printf("{\"ops\":%.0f,\"failures\":%ld,\"p99_ms\":%.3f,\"max_ms\":%.3f}\n", (double)total_done / wall,
+           (long)total_failed, samples[count * 99 / 100], samples[count ? count - 1 : 0]);
     fflush(stdout);
     _exit(0);
 }

@@ -8,7 +8,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-enum { CONNECTIONS = 1000, POOLS = 20, WATCH_SECONDS = 10 };
+enum { CONNECTIONS = 1000, POOLS = 20, WATCH_SECONDS = 5 };
 
 static long heap_in_use(void)
 {
