@@ -5,11 +5,12 @@
 #include "pool/cursor.h"
 #include "pool/loan.h"
 
+/* The whole pool, also when the session is a replica's. */
 static THREAD_LOCAL const pool_t *running_for;
 
-bool connect_hook_is_running(const pool_t *pool)
+bool connect_hook_is_running(pool_t *pool)
 {
-    return running_for == pool;
+    return running_for == whole_pool(pool);
 }
 
 /* Starts a new generation of the entry, which ends every earlier handle. The entry stays reserved, or marked
@@ -24,7 +25,7 @@ static pool_conn_t renew_handle(entry_t *entry)
 static pool_status_t call_hook(entry_t *entry, const hook_t *hook)
 {
     const pool_t *outer = running_for;
-    running_for = PEEK(entry->pool);
+    running_for = whole_pool(PEEK(entry->pool));
     unsigned errors_before = entry->loan.errors_before = errors_raised;
     pool_status_t status = hook->on_connect(renew_handle(entry), hook->arg);
     running_for = outer;

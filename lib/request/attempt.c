@@ -70,7 +70,7 @@ static bool is_in_the_way(const frame_t *outer, const task_t *task, const entry_
     if (!loan_is_live(outer->conn))
         return false;
     if (!inner)
-        return PEEK(held->pool) == task->pool && !(PEEK(task->pool->gate) & GATE_SHUT);
+        return whole_pool(PEEK(held->pool)) == task->pool && !(PEEK(task->pool->gate) & GATE_SHUT);
     /* Without a SQLSTATE, the status is the function's own and nothing was waited for. */
     if (!*pool_sqlstate())
         return false;
