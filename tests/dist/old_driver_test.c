@@ -38,6 +38,18 @@ Test(old_driver, runs_a_batch_row_by_row_and_all_or_none)
     cr_assert_eq(value(), 3);
 }
 
+Test(old_driver, cannot_nest_without_savepoints)
+{
+    POOL_AUTO pool_conn_t conn = borrow(pool);
+    assert_ok(pool_transact_on(conn, script, "ADD 1"));
+    assert_status(pool_transact_on(conn, script, "ADD 2; oops"), POOL_SQL);
+    assert_ok(pool_begin(conn));
+    assert_ok(pool_script(conn, "ADD 4"));
+    assert_fails(pool_transact_on(conn, script, "ADD 8"), POOL_DRIVER, "savepoints");
+    assert_ok(pool_commit(conn));
+    cr_assert_eq(value(), 5);
+}
+
 Test(old_driver, has_one_result)
 {
     POOL_AUTO pool_conn_t conn = borrow(pool);

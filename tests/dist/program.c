@@ -43,14 +43,24 @@ static void note_status(pool_status_t status, void *amount)
     CHECK(status == POOL_OK && amount);
 }
 
+static void count_borrows(void *count, const pool_trace_t *trace)
+{
+    CHECK(trace->size >= sizeof *trace);
+    *(int *)count += trace->kind == POOL_TRACE_BORROW && trace->tag && strcmp(trace->tag, "tagged") == 0;
+}
+
 /* Uses each struct and flag whose layout or value a program built for 0.2 depends on. */
 static void use_requests(pool_t *pool, int64_t value)
 {
     int64_t amount = -1;
+    int borrows = 0;
     pool_request_t request = POOL_REQUEST_INIT;
     request.limit_ms = 60000;
     request.tag = "tagged";
+    pool_set_trace(count_borrows, &borrows);
     CHECK(pool_transact_with(pool, &request, add, &amount) == POOL_OK);
+    pool_set_trace(NULL, NULL);
+    CHECK(borrows == 1);
 
     pool_async_t *async;
     CHECK(pool_async_new(&async) == POOL_OK);

@@ -149,6 +149,17 @@ ON_EACH_TARGET(a_stream_or_a_rows_error_that_is_left_fails_only_the_nested_call)
     cr_assert_eq(count_items(conn), 1);
 }
 
+ON_EACH_TARGET(an_earlier_rows_error_fails_the_commit_of_transact_on_and_of_a_batch)
+{
+    pool_rows_t rows = one_row(conn, "SELECT 'many'", POOL_NO_ARGS);
+    pool_value_t misread = pool_int(pool_rows_int(rows, 0));
+    assert_fails(pool_exec_batch(conn, "INSERT INTO item (n) VALUES (?)", &misread, 1, 1), POOL_MISUSE,
+                 "would be lost");
+    assert_fails(pool_transact_on(conn, run_script, "INSERT INTO item (n) VALUES (0)"), POOL_MISUSE, "would be lost");
+    assert_status(pool_rows_close(rows), POOL_MISUSE);
+    cr_assert_eq(count_items(conn), 0);
+}
+
 ON_EACH_TARGET(outer_rows_outlast_nested_calls)
 {
     run(conn, "INSERT INTO item (id) VALUES (1), (2), (3), (4)");

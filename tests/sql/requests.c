@@ -59,6 +59,33 @@ ON_SQLITE(a_malformed_request_is_refused_before_the_borrow)
     assert_ok(pool_transact_with(target_pool, &longer.known, run_script, "SELECT 1"));
 }
 
+static const char *connections(void)
+{
+    char *reply = pool_admin_execute("{\"command\":\"connections\"}");
+    const char *kept = format("%s", reply);
+    free(reply);
+    return kept;
+}
+
+ON_SQLITE(a_tag_is_copied_and_cut_between_characters)
+{
+    assert_ok(pool_release(conn));
+    const struct {
+        int digits;
+        const char *given, *kept;
+    } cases[] = {{1, "é", "é"}, {62, "ab", "a"}, {62, "é", ""}, {61, "éa", "é"}, {60, "😀", ""}, {59, "😀é", "😀"}};
+    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
+        char *tag = format("%0*d%s", cases[i].digits, 0, cases[i].given);
+        assert_ok(pool_acquire_with(target_pool, POOL_REQUEST(.tag = tag), &conn));
+        *tag = 'x';
+        assert_contains(connections(), format("\"tag\":\"%0*d%s\"", cases[i].digits, 0, cases[i].kept));
+        assert_contains(connections(), "requests.c:");
+        assert_ok(pool_release(conn));
+    }
+    POOL_AUTO pool_conn_t untagged = borrow(target_pool);
+    cr_assert_null(strstr(connections(), "\"tag\":\"0"));
+}
+
 static void assert_refuses_writes(pool_conn_t conn)
 {
     const char *writes[] = {"INSERT INTO item (id) VALUES (2)",  "/* x */ update item SET n = 1",  "DELETE FROM item",
@@ -135,6 +162,9 @@ ON_SERVERS(isolation_holds_for_each_transaction_of_one_loan)
     cr_assert_eq(query_int(reader, "SELECT CONNECTION_ID()"), session);
     cr_assert_not(sees_later_commits(reader, conn));
     assert_ok(pool_release(reader));
+    char *metrics = pool_admin_execute("{\"command\":\"metrics\"}");
+    assert_contains(metrics, "\"resets\":0");
+    free(metrics);
 }
 
 ON_EACH_TARGET(every_isolation_level_can_commit)

@@ -51,6 +51,29 @@ ON_EACH_TARGET(an_error_in_open_rows_fails_a_commit_in_sql_too)
     assert_nothing_moved(conn);
 }
 
+ON_EACH_TARGET(a_rows_error_from_before_a_begin_in_sql_fails_its_commit)
+{
+    cr_assert_eq(pool_rows_int(one_row(conn, "SELECT 'many'", POOL_NO_ARGS), 0), 0);
+    run(conn, "BEGIN");
+    assert_ok(add_item(conn, 1));
+    assert_fails(pool_exec(conn, "COMMIT", POOL_NO_ARGS), POOL_MISUSE, "would be lost");
+}
+
+/* On a server, the next BEGIN would commit what was to be rolled back. */
+ON_EACH_TARGET(work_is_never_committed_after_a_rollback_in_sql)
+{
+    run(conn, "BEGIN");
+    assert_ok(add_item(conn, 1));
+    pool_rows_t rows = one_row(conn, "SELECT 'many'", POOL_NO_ARGS);
+    cr_assert_eq(pool_rows_int(rows, 0), 0);
+    pool_exec(conn, "ROLLBACK", POOL_NO_ARGS);
+    assert_status(pool_rows_close(rows), POOL_MISUSE);
+    pool_exec(conn, "BEGIN", POOL_NO_ARGS);
+    pool_exec(conn, "COMMIT", POOL_NO_ARGS);
+    assert_ok(pool_rollback(conn));
+    cr_assert_eq(count_items(conn), 0);
+}
+
 ON_EACH_TARGET(a_rows_error_that_was_reported_or_rolled_back_fails_no_commit)
 {
     for (int closed = 0; closed < 2; closed++) {
@@ -68,6 +91,21 @@ ON_EACH_TARGET(a_rows_error_that_was_reported_or_rolled_back_fails_no_commit)
         assert_ok(pool_commit(conn));
     }
     cr_assert_eq(count_items(conn), 2);
+}
+
+ON_SQLITE(rows_that_failed_before_a_rollback_do_not_pass_for_complete_after_it)
+{
+    create_source(conn);
+    pool_rows_t rows = one_row(conn, "SELECT abs(n) FROM source WHERE id > 1", POOL_NO_ARGS);
+    cr_assert_not(pool_rows_next(rows));
+    assert_ok(pool_rollback(conn));
+
+    assert_ok(pool_begin(conn));
+    cr_assert_not(pool_rows_next(rows));
+    run(conn, "DELETE FROM source");
+    assert_fails(pool_commit(conn), POOL_SQL, "overflow");
+    assert_ok(pool_rollback(conn));
+    assert_nothing_moved(conn);
 }
 
 /* Only SQLite's begin waits for a lock. */
@@ -157,7 +195,7 @@ ON_EACH_TARGET(a_functions_own_status_shows_no_unrelated_message)
 {
     refusal_t own[] = {{.result = POOL_CANCELLED},
                        {.result = POOL_SQL},
-
+                       {.releases = true, .result = POOL_CANCELLED},
                        {.fails = "SELECT * FROM absent", .goes_on = true, .result = POOL_CANCELLED}};
     for (size_t i = 0; i < sizeof own / sizeof *own; i++) {
         assert_fails(pool_exec(conn, "SELECT * FROM absent", POOL_NO_ARGS), POOL_SQL, "absent");

@@ -168,6 +168,29 @@ Test(hooks, the_connect_hooks_handle_is_no_loan)
     cr_assert_eq(stats_of(pool).acquired, 2);
 }
 
+static void count_trace(void *count, const pool_trace_t *trace)
+{
+    (void)trace;
+    ++*(atomic_int *)count;
+}
+
+static pool_status_t query_id(pool_conn_t conn, void *arg)
+{
+    cr_assert_gt(query_int(conn, "id"), 0);
+    return on_connect(conn, arg);
+}
+
+Test(hooks, a_connect_hooks_statements_are_neither_traced_nor_counted)
+{
+    static atomic_int traces;
+    pool_set_trace(count_trace, &traces);
+    assert_ok(open_and_free(with_connect_hook(query_id)));
+    force_a_reset();
+    cr_assert_eq(probe.calls, 2);
+    cr_assert_eq(traces, 3, "one borrow, one statement and one release");
+    cr_assert_eq(metric("statements"), 1);
+}
+
 static pool_status_t go_on_and_refuse(pool_conn_t conn, void *arg)
 {
     (void)arg;
