@@ -27,11 +27,6 @@ static pool_status_t begin(pool_conn_t conn, bool read_only)
         return POOL_MISUSE;
     statement_t statement;
     pool_status_t status = statement_start(&statement, entry, "BEGIN");
-    /* Other failures so far fail all later statements too, but this one ends with the stream. */
-    if (entry->loan.stream && !(PEEK(entry->session_state) & POOL_SESSION_IN_TRANSACTION)) {
-        error_keep_last(&entry->loan.failed_begin, status);
-        loan_update_mode(entry);
-    }
     if (status != POOL_OK)
         return meter_refuse(entry, "BEGIN", status);
     if (statement.was_in_transaction)
