@@ -1,5 +1,7 @@
 /* pool_async_t: an event loop's jobs, their ids, and telling the loop when they have ended. */
+#include "pool/queue.h"
 #include "pool/registry.h"
+#include "pool/watch.h"
 #include "request/runners.h"
 #include "request/task.h"
 
@@ -22,7 +24,7 @@ typedef struct {
         uint32_t next_free; /* an index plus 1, or 0 */
     };
     bool taken;
-} slot_t;
+} job_slot_t;
 
 struct libpool_async {
     int fd;
@@ -31,10 +33,11 @@ struct libpool_async {
 
     mutex_t lock; /* guards the rest, and is never held across a callback or under a pool's lock */
     /* In pages, so that no submit has to copy the table. */
-    slot_t *pages[MOST_JOBS / SLOTS_PER_PAGE];
+    job_slot_t *pages[MOST_JOBS / SLOTS_PER_PAGE];
     uint32_t slot_count, first_free;
-    size_t jobs;      /* whose `done` has yet to be called */
-    job_list_t ended; /* the descriptor is readable exactly while this has any */
+    size_t jobs; /* whose `done` has yet to be called */
+    /* Whoever adds the first job writes to the descriptor, and only whoever has read that takes the list. */
+    job_list_t ended;
     bool dispatching;
     bool freed; /* pool_async_free() has been called */
 };
@@ -45,7 +48,7 @@ static bool is_inherited(const pool_async_t *async)
     return async->forks != registry_forks();
 }
 
-static slot_t *slot_at(const pool_async_t *async, uint32_t index)
+static job_slot_t *slot_at(const pool_async_t *async, uint32_t index)
 {
     return &async->pages[index / SLOTS_PER_PAGE][index % SLOTS_PER_PAGE];
 }
@@ -55,10 +58,10 @@ static bool add_slot(pool_async_t *async) NEEDS(async->lock)
     uint32_t index = async->slot_count;
     if (index == MOST_JOBS)
         return false;
-    slot_t **page = &async->pages[index / SLOTS_PER_PAGE];
+    job_slot_t **page = &async->pages[index / SLOTS_PER_PAGE];
     if (!*page && !(*page = malloc(SLOTS_PER_PAGE * sizeof **page)))
         return false;
-    *slot_at(async, index) = (slot_t){.id = index};
+    *slot_at(async, index) = (job_slot_t){.id = index};
     async->first_free = ++async->slot_count;
     return true;
 }
@@ -69,9 +72,9 @@ static uint64_t take_slot(pool_async_t *async, job_t *job) NEEDS(async->lock)
     if (!async->first_free && !add_slot(async))
         return 0;
     job->slot = async->first_free - 1;
-    slot_t *slot = slot_at(async, job->slot);
+    job_slot_t *slot = slot_at(async, job->slot);
     async->first_free = slot->next_free;
-    *slot = (slot_t){.id = slot->id + MOST_JOBS, .job = job, .taken = true};
+    *slot = (job_slot_t){.id = slot->id + MOST_JOBS, .job = job, .taken = true};
     async->jobs++;
     return slot->id;
 }
@@ -79,8 +82,8 @@ static uint64_t take_slot(pool_async_t *async, job_t *job) NEEDS(async->lock)
 /* A slot whose ids have run out is not used again. */
 static void free_slot(pool_async_t *async, const job_t *job) NEEDS(async->lock)
 {
-    slot_t *slot = slot_at(async, job->slot);
-    *slot = (slot_t){.id = slot->id, .next_free = async->first_free};
+    job_slot_t *slot = slot_at(async, job->slot);
+    *slot = (job_slot_t){.id = slot->id, .next_free = async->first_free};
     if (slot->id <= UINT64_MAX - MOST_JOBS)
         async->first_free = job->slot + 1;
 }
@@ -95,13 +98,18 @@ static void on_ended(task_t *task)
 {
     job_t *job = (job_t *)task;
     pool_async_t *async = job->async;
-    /* The descriptor is written under the lock, since the loop may close it as soon as it has the job. */
+    /* The job's function forked, and this is the child. */
+    if (is_inherited(async))
+        return;
     mutex_lock(&async->lock);
     free_slot(async, job);
-    if (!async->ended.first)
-        eventfd_write(async->fd, 1);
+    bool first = !async->ended.first;
     job_list_add(&async->ended, job);
     mutex_unlock(&async->lock);
+    /* After the unlock, or the loop would wake only to wait for the lock. Until this write it cannot take
+     * the job, so `async` is still there. */
+    if (first)
+        eventfd_write(async->fd, 1);
 }
 
 static void on_needs_thread(task_t *task)
@@ -195,17 +203,17 @@ static void drop_job(job_t *job)
 }
 
 /* `id` may be 0, for whichever job has the slot. */
-static void cancel_slot(pool_async_t *async, uint32_t index, uint64_t id)
+static void cancel_slot(pool_async_t *async, uint32_t index, uint64_t id, void (*cancel)(task_t *task))
 {
     mutex_lock(&async->lock);
-    const slot_t *slot = index < async->slot_count ? slot_at(async, index) : NULL;
+    const job_slot_t *slot = index < async->slot_count ? slot_at(async, index) : NULL;
     job_t *job = slot && slot->taken && (id == 0 || slot->id == id) ? slot->job : NULL;
     /* Relaxed: a job that has a slot is alive. */
     if (job)
         atomic_fetch_add_explicit(&job->users, 1, memory_order_relaxed);
     mutex_unlock(&async->lock);
     if (job) {
-        task_cancel(&job->task);
+        cancel(&job->task);
         drop_job(job);
     }
 }
@@ -213,25 +221,29 @@ static void cancel_slot(pool_async_t *async, uint32_t index, uint64_t id)
 void pool_async_cancel(pool_async_t *async, uint64_t job)
 {
     if (async && job != 0 && !is_inherited(async))
-        cancel_slot(async, (uint32_t)(job % MOST_JOBS), job);
+        cancel_slot(async, (uint32_t)(job % MOST_JOBS), job, task_cancel);
 }
 
 /* Takes only the jobs that have ended by now, so that a `done` that submits cannot keep the loop here. */
 static size_t call_done(pool_async_t *async)
 {
     eventfd_t ignored;
+    if (eventfd_read(async->fd, &ignored) != 0)
+        return 0;
     mutex_lock(&async->lock);
     job_list_t ended = async->ended;
     async->ended = (job_list_t){0};
     async->jobs -= ended.length;
-    if (ended.first)
-        eventfd_read(async->fd, &ignored);
     mutex_unlock(&async->lock);
 
     size_t count = 0;
     for (job_t *job; !is_inherited(async) && (job = job_list_take(&ended)); count++) {
-        job->done(task_report(&job->task), job->task.arg);
-        task_drop_pool(&job->task);
+        task_t *task = &job->task;
+        /* A job that got no connection had no thread on which to trace that. */
+        if (task->waiter.failure.status != POOL_OK)
+            watch_refusal(task->pool, &task->waiter, task->terms.tag, &task->failure);
+        job->done(task_report(task), task->arg);
+        task_drop_pool(task);
         drop_job(job);
     }
     return count;
@@ -245,12 +257,19 @@ static bool has_jobs(pool_async_t *async)
     return any;
 }
 
+static void withdraw(task_t *task)
+{
+    queue_withdraw(&task->waiter);
+}
+
 /* The caller is dispatching, and no job can be submitted any more. */
 static void destroy(pool_async_t *async)
 {
-    /* The newest first, so that a cancel hands no connection to a job that is about to be cancelled too. */
-    for (uint32_t index = async->slot_count; index-- > 0;)
-        cancel_slot(async, index, 0);
+    /* All leave the queue first, or a job that is stopped would hand its connection to the next. */
+    for (uint32_t index = 0; index < async->slot_count; index++)
+        cancel_slot(async, index, 0, withdraw);
+    for (uint32_t index = 0; index < async->slot_count; index++)
+        cancel_slot(async, index, 0, task_cancel);
     while (!is_inherited(async) && has_jobs(async))
         if (call_done(async) == 0)
             poll(&(struct pollfd){.fd = async->fd, .events = POLLIN}, 1, -1);

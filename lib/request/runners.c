@@ -4,6 +4,7 @@
  * connection next runs on the same thread, and there are no more threads than connections in use. */
 #include "request/runners.h"
 
+#include "pool/registry.h"
 #include "request/task.h"
 
 /* Starting a thread costs as much as a query, so one stays this long for the next job. */
@@ -68,6 +69,7 @@ static void *run(void *arg)
 {
     runners_t *runners = arg;
     runner_t runner = {.all = runners, .coming = true};
+    unsigned forks = registry_forks();
     mutex_lock(&runners->lock);
     for (;;) {
         runners->coming -= runner.coming;
@@ -76,6 +78,9 @@ static void *run(void *arg)
         if (job) {
             mutex_unlock(&runners->lock);
             task_work(&job->task, &runner);
+            /* The job's function forked, and this is the child. The other jobs are the parent's. */
+            if (forks != registry_forks())
+                return NULL;
             mutex_lock(&runners->lock);
         } else if (runners->stopping || !rest(runners, &runner))
             break;
