@@ -26,11 +26,16 @@ void inject_start(int64_t spared, int64_t outage_ms)
     pthread_mutex_unlock(&lock);
 }
 
-void inject_stop(void)
+void inject_pause(bool paused)
 {
     pthread_mutex_lock(&lock);
-    plan.armed = false;
+    plan.armed = !paused;
     pthread_mutex_unlock(&lock);
+}
+
+void inject_stop(void)
+{
+    inject_pause(true);
 }
 
 bool inject_has_struck(void)

@@ -3,6 +3,7 @@ check_PROGRAMS += tests/faults/suite
 TESTS += tests/faults/suite
 tests_faults_suite_SOURCES = \
 	tests/faults/inject.c tests/faults/inject.h \
+	tests/faults/requests.c \
 	tests/faults/stages.c tests/faults/stages.h \
 	tests/faults/sweep.c
 tests_faults_suite_CPPFLAGS = $(test_cppflags)

@@ -9,14 +9,7 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-#define STEP(call) (status = status == POOL_OK ? (call) : status)
-
-enum { SHORT_WAIT_MS = 20 };
-
-/* Waits in short turns, so that a slow machine is no failure and a lasting fault costs little time. */
-#define PATIENTLY(call) wait_until((status = (call)) != POOL_TIMEOUT || scene->in_trouble())
-
-static pool_status_t acquire(scene_t *scene, pool_conn_t *conn)
+pool_status_t scene_acquire(scene_t *scene, pool_conn_t *conn)
 {
     pool_status_t status;
     PATIENTLY(pool_acquire_within(scene->pool, SHORT_WAIT_MS, conn));
@@ -38,8 +31,8 @@ pool_status_t stage_open(scene_t *scene)
 pool_status_t stage_wait(scene_t *scene)
 {
     POOL_AUTO pool_conn_t first = POOL_CONN_INIT, second = POOL_CONN_INIT, third = POOL_CONN_INIT;
-    pool_status_t status = acquire(scene, &first);
-    STEP(acquire(scene, &second));
+    pool_status_t status = scene_acquire(scene, &first);
+    STEP(scene_acquire(scene, &second));
     if (status != POOL_OK)
         return status;
     assert_status(pool_acquire_within(scene->pool, 1, &third), POOL_TIMEOUT);
@@ -49,7 +42,7 @@ pool_status_t stage_wait(scene_t *scene)
     assert_ok(pool_release(first));
     assert_ok(borrower_join(&waiter));
     assert_ok(pool_discard(second));
-    status = acquire(scene, &third);
+    status = scene_acquire(scene, &third);
     assert_ok(pool_release(waiter.conn));
     return status;
 }
@@ -77,7 +70,7 @@ pool_status_t stage_query(scene_t *scene)
     memset(note, 'x', sizeof note - 1);
     POOL_AUTO pool_conn_t conn = POOL_CONN_INIT;
     pool_rows_t outer = {0}, inner = {0};
-    pool_status_t status = acquire(scene, &conn);
+    pool_status_t status = scene_acquire(scene, &conn);
     STEP(pool_exec(conn, "UPDATE accounts SET note = ? WHERE id = ?", POOL_ARGS(pool_text(note), pool_int(2))));
     STEP(pool_query(conn, select, POOL_ARGS(pool_int(0)), &outer));
     STEP(pool_query(conn, select, POOL_ARGS(pool_real(0.5)), &inner));
@@ -101,7 +94,7 @@ static pool_status_t add(pool_conn_t conn, int64_t id, int64_t amount)
                      POOL_ARGS(pool_int(amount), pool_int(id)));
 }
 
-static pool_status_t transfer(pool_conn_t conn, void *arg)
+pool_status_t transfer(pool_conn_t conn, void *arg)
 {
     (void)arg;
     pool_status_t status = add(conn, 1, -1);
@@ -114,7 +107,7 @@ pool_status_t stage_transaction(scene_t *scene)
     POOL_AUTO pool_conn_t conn = POOL_CONN_INIT;
     pool_status_t status;
     PATIENTLY(pool_transact_at(scene->pool, SHORT_WAIT_MS, transfer, NULL, NULL));
-    STEP(acquire(scene, &conn));
+    STEP(scene_acquire(scene, &conn));
     STEP(pool_begin(conn));
     STEP(add(conn, 1, 7));
     STEP(pool_rollback(conn));
@@ -127,14 +120,14 @@ pool_status_t stage_transaction(scene_t *scene)
 pool_status_t stage_reset(scene_t *scene)
 {
     POOL_AUTO pool_conn_t conn = POOL_CONN_INIT;
-    pool_status_t status = acquire(scene, &conn);
+    pool_status_t status = scene_acquire(scene, &conn);
     /* It hides the real table from any later borrower that gets this session as it is. */
     STEP(pool_script(conn, "CREATE TEMPORARY TABLE accounts (balance INTEGER)"));
     STEP(pool_release(conn));
-    STEP(acquire(scene, &conn));
+    STEP(scene_acquire(scene, &conn));
     STEP(pool_native(conn) ? POOL_OK : POOL_DISCONNECTED);
     STEP(pool_release(conn));
-    STEP(acquire(scene, &conn));
+    STEP(scene_acquire(scene, &conn));
     STEP(pool_exec(conn, "SELECT id FROM accounts WHERE id = ?", POOL_ARGS(pool_int(1))));
     return status;
 }
@@ -145,7 +138,7 @@ pool_status_t stage_cancel(scene_t *scene)
                            ? "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) SELECT count(*) FROM n"
                            : "SELECT SLEEP(20)";
     POOL_AUTO pool_conn_t conn = POOL_CONN_INIT;
-    pool_status_t status = acquire(scene, &conn);
+    pool_status_t status = scene_acquire(scene, &conn);
     STEP(pool_set_query_timeout(conn, 5));
     if (status != POOL_OK)
         return status;
@@ -167,7 +160,7 @@ pool_status_t stage_steering(scene_t *scene)
     cr_assert(status != POOL_OK || strcmp(value, "2") == 0);
     free(value);
     STEP(pool_set(scene->pool, "url", scene->url));
-    STEP(acquire(scene, &conn));
+    STEP(scene_acquire(scene, &conn));
     return status;
 }
 
@@ -180,7 +173,7 @@ pool_status_t stage_switchover(scene_t *scene)
     STEP(pool_config_set(changes, "url", format("%s&query_timeout=1m", scene->url)));
     STEP(pool_switchover(scene->pool, changes, PATIENCE_MS));
     pool_config_free(changes);
-    STEP(acquire(scene, &conn));
+    STEP(scene_acquire(scene, &conn));
     return status;
 }
 
@@ -231,8 +224,8 @@ pool_status_t stage_socket(scene_t *scene)
 pool_status_t stage_close(scene_t *scene)
 {
     POOL_AUTO pool_conn_t kept = POOL_CONN_INIT, returned = POOL_CONN_INIT;
-    pool_status_t status = acquire(scene, &kept);
-    STEP(acquire(scene, &returned));
+    pool_status_t status = scene_acquire(scene, &kept);
+    STEP(scene_acquire(scene, &returned));
     STEP(pool_release(returned));
     pool_close(scene->pool);
     scene->pool = NULL;

@@ -15,9 +15,20 @@ typedef struct {
     pool_t *pool;
 } scene_t;
 
+enum { SHORT_WAIT_MS = 20 };
+
+#define STEP(call) (status = status == POOL_OK ? (call) : status)
+/* Waits in short turns, so that a slow machine is no failure and a lasting fault costs little time. */
+#define PATIENTLY(call) wait_until((status = (call)) != POOL_TIMEOUT || scene->in_trouble())
+
+pool_status_t scene_acquire(scene_t *scene, pool_conn_t *conn);
+/* Moves 1 from the first account to the second. */
+pool_transaction_fn transfer;
+
 typedef pool_status_t stage_t(scene_t *scene);
 
 stage_t stage_open, stage_wait, stage_query, stage_transaction, stage_reset, stage_cancel, stage_steering,
     stage_switchover, stage_request, stage_socket, stage_close;
+stage_t stage_limited, stage_batch, stage_nesting, stage_hooks, stage_jobs, stage_group;
 
 #endif

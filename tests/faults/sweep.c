@@ -15,7 +15,7 @@ TestSuite(mariadb, .timeout = 120);
 
 #define ONE_OFF 0
 #define LASTING INT64_MAX
-/* For a stage that would sit out login_timeout in every round. */
+/* For a stage that would sit out login_timeout or a limit in every round. */
 #define PASSING 100
 
 enum { DESCRIPTORS_SEEN = 256 };
@@ -94,7 +94,7 @@ static void check_pool_works(void)
 {
     pool_conn_t conns[POOL_SIZE];
     for (int i = 0; i < POOL_SIZE; i++) {
-        conns[i] = borrow(scene.pool);
+        assert_ok(pool_acquire_within(scene.pool, PATIENCE_MS, &conns[i]));
         make_accounts(conns[i]);
         assert_ok(pool_begin(conns[i]));
         cr_assert_eq(query_int(conns[i], "SELECT sum(balance) FROM accounts"), TOTAL_BALANCE);
@@ -177,6 +177,12 @@ SWEEP(cancel, LASTING)
 SWEEP(steering, LASTING)
 SWEEP(switchover, PASSING)
 SWEEP(close, LASTING)
+SWEEP(limited, PASSING)
+SWEEP(batch, LASTING)
+SWEEP(nesting, LASTING)
+SWEEP(hooks, LASTING)
+SWEEP(jobs, LASTING)
+SWEEP_ON(sqlite, group, LASTING)
 SWEEP_ON(sqlite, socket, LASTING)
 
 Test(sqlite, shortage_inside_sqlite)
@@ -185,6 +191,14 @@ Test(sqlite, shortage_inside_sqlite)
     inject_into("libsqlite3.so.0");
     sweep(stage_transaction, LASTING);
     sweep_with(stage_query, ONE_OFF);
+}
+
+Test(sqlite, shortage_inside_sqlite_during_a_group_commit)
+{
+    on_sqlite();
+    inject_into("libsqlite3.so.0");
+    prepare_database();
+    sweep_with(stage_group, ONE_OFF);
 }
 
 /* Replies take hundreds of allocations and change no cache, so these rounds share a pool. */
@@ -227,8 +241,8 @@ static bool is_out_of_descriptors(void)
 
 static void sweep_descriptors(void)
 {
-    stage_t *const stages[] = {stage_open,   stage_query,    stage_transaction, stage_wait,      stage_reset,
-                               stage_cancel, stage_steering, stage_socket,      stage_switchover};
+    stage_t *const stages[] = {stage_open,   stage_query,    stage_transaction, stage_wait, stage_reset,
+                               stage_cancel, stage_steering, stage_socket,      stage_jobs, stage_switchover};
     const size_t count = sizeof stages / sizeof *stages;
     prepare_database();
     scene.in_trouble = is_out_of_descriptors;

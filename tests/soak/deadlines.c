@@ -39,6 +39,8 @@ static pool_status_t borrow(pool_t *pool, int64_t timeout_ms, pool_conn_t *conn)
 pool_status_t run_punctually(pool_t *pool, pool_transaction_fn *fn, void *arg, unsigned *seed)
 {
     static const int64_t timeouts_ms[] = {0, 5, 100, 400, 1500};
+    if (rand_r(seed) % 3 == 0)
+        return run_as_job(pool, fn, arg, seed);
     if (rand_r(seed) % 2)
         return pool_transact_at(pool, 3000, fn, arg, POOL_HERE);
 

@@ -4,6 +4,7 @@ tests_soak_soak_SOURCES = \
 	tests/soak/deadlines.c \
 	tests/soak/faults.c \
 	tests/soak/footprint.c \
+	tests/soak/loop.c \
 	tests/soak/main.c \
 	tests/soak/soak.h \
 	tests/soak/stalls.c \

@@ -80,6 +80,7 @@ static void run(soak_t soak, unsigned threads, int64_t seconds)
 
     soak.pool = open_pool(soak.url, "bank", soak.connections);
     stalls_start();
+    loop_start(soak.seed);
     soak.bank = bank_open(soak.pool, threads, soak.seed, run_punctually);
     if (seconds > 0) {
         pthread_t operator;
@@ -90,6 +91,7 @@ static void run(soak_t soak, unsigned threads, int64_t seconds)
         pthread_join(operator, NULL);
     }
     bank_stop(soak.bank);
+    loop_stop();
     stalls_stop();
     if (seconds > 0)
         check_books(&soak);
@@ -129,6 +131,7 @@ int main(int argc, char **argv)
     before.heap = footprint_now().heap;
     run(soak, threads, seconds);
     report_lateness();
+    report_jobs();
     footprint_await(before, HEAP_MARGIN + HEAP_MARGIN_PER_CONNECTION * (long)soak.connections);
     printf("process: back to %ld thread and %ld descriptors; the heap changed by %ld bytes\n", before.threads,
            before.descriptors, footprint_now().heap - before.heap);

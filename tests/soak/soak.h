@@ -37,6 +37,13 @@ int64_t stalls_between(int64_t from_ms, int64_t to_ms);
 bank_runner_fn run_punctually;
 void report_lateness(void);
 
+/* An event loop on a thread of its own. It cancels jobs at random, and now and then frees its pool_async_t. */
+void loop_start(unsigned seed);
+void loop_stop(void);
+/* Hands the transaction to that loop, and waits for its `done`. */
+bank_runner_fn run_as_job;
+void report_jobs(void);
+
 typedef struct {
     long threads, descriptors, heap;
 } footprint_t;
