@@ -3,6 +3,9 @@
  * Each inline is named after the function that it stands for. What happens under the pool's lock
  * still interleaves with the paths that take none, at each entry of a scan and each write of the gate.
  *
+ * A job is a borrower that goes straight to the queue, is handed its entry directly, and does nothing
+ * while it waits. Any borrower here may behave so. Its wait is ended by another thread; see steering.
+ *
  * Left out: time, so that any wait may time out or not, and any head may be overtaken or not; the
  * generation, since a CAS that fails on it is a look at the moment when the entry was taken; and
  * weak memory, since both halves of the handshake are sequentially consistent. */
@@ -28,6 +31,7 @@
 #define CONNECT_AFTER_ROUSE 10
 #define GATE_BEFORE_DRAIN 11
 #define MARK_STOPS_RETURN 12
+#define SCAN_AFTER_DISMISSAL 13
 #define DOES(step) (omitted != step)
 byte omitted;
 
@@ -185,7 +189,7 @@ proctype borrower(byte me)
 start:
     if
     :: !gate_shut
-    :: gate_shut || gate_queued -> goto queue_wait
+    :: true -> goto queue_wait
     :: true -> goto finished
     fi;
 
@@ -207,6 +211,9 @@ start:
 check:
     if
     :: true -> goto throw_away /* it is marked, or fails its validation */
+    :: atomic { /* leave_to_worker() */
+           !locked -> locked = true; state[entry] = RESERVED; phase[entry] = PINGING; entry = NONE; goto settle
+       }
     :: !evicted[entry] || !DOES(MARK_AFTER_GATE)
     fi;
     atomic {
@@ -431,6 +438,23 @@ proctype steering()
        :: !DOES(SCAN_AFTER_SHED) -> goto unlock
        :: else
        fi
+    :: /* dismiss_and_serve(): a cancel, or another thread's queue_expire(), ends the first wait or the last. */
+       atomic {
+           waiting > 0 ->
+           if
+           :: head = queue[0]
+           :: head = queue[waiting - 1]
+           fi;
+           i = roused == head;
+           dismiss(head, NONE);
+           head = 0;
+           if
+           :: i && DOES(SCAN_AFTER_DISMISSAL) -> i = 0
+           :: else -> i = 0; goto unlock
+           fi
+       };
+       queue_serve();
+       atomic { worker_dispatch(); goto unlock }
     :: /* shut_down() */
        atomic { closed = true; core_update_gate() };
        do
