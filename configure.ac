@@ -38,6 +38,8 @@ PKG_CHECK_EXISTS([mysqlclient], [], [PKG_CHECK_EXISTS([libmariadb], [mysql_modul
 POOL_OPTIONAL([sqlite], [SQLITE], [sqlite3 >= 3.37], [the SQLite driver])
 POOL_OPTIONAL([mysql], [MYSQL], [$mysql_module], [the MySQL driver])
 POOL_OPTIONAL([criterion], [CRITERION], [criterion], [the test suite])
+POOL_OPTIONAL([libevent], [LIBEVENT], [libevent >= 2.1], [the example on libevent])
+POOL_OPTIONAL([libuv], [LIBUV], [libuv >= 1.19], [the example on libuv])
 
 AC_ARG_ENABLE([strict], [AS_HELP_STRING([--enable-strict], [make warnings errors, as CI does])])
 AS_IF([test "$enable_strict" = yes], [AC_SUBST([STRICT_CFLAGS], ["-Wconversion -Werror"])])
@@ -54,4 +56,5 @@ libpool $VERSION
   SQLite driver   $with_sqlite
   MySQL driver    $with_mysql
   test suite      $with_criterion
+  examples        libevent: $with_libevent; libuv: $with_libuv
 ])
