@@ -57,6 +57,10 @@ NEEDS(pool_lock) static replica_state_t judge(const pool_t *pool, replica_t *rep
         snprintf(replica->problem, PROBLEM_SIZE, "it has not answered yet");
         return is_new ? REPLICA_UNCHECKED : REPLICA_DOWN;
     }
+    if (answer->status == POOL_OK && scout_is_overdue(&replica->scout, now)) {
+        snprintf(replica->problem, PROBLEM_SIZE, "it has stopped answering");
+        return REPLICA_DOWN;
+    }
     snprintf(replica->problem, PROBLEM_SIZE, "%s", answer->problem);
     if (answer->status != POOL_OK || bag_cannot_connect(replica))
         return REPLICA_DOWN;
@@ -165,8 +169,8 @@ static void *run(void *arg)
 }
 
 NEEDS(pool_lock)
-static pool_status_t
-    start_thread(pool_t *pool, own_thread_t *thread, const char *name, void *(*body)(void *), void *arg)
+static pool_status_t start_thread(pool_t *pool, own_thread_t *thread, const char *name, void *(*body)(void *),
+                                  void *arg)
 {
     if (thread->started || pool->closed)
         return POOL_OK;

@@ -2,8 +2,8 @@
 #include "replicas/position.h"
 
 #include "pool/borrow.h"
-#include "pool/queue.h"
 #include "pool/registry.h"
+#include "pool/watch.h"
 #include "sql/statement.h"
 
 #include <string.h>
@@ -27,35 +27,44 @@ pool_status_t position_ask_driver(entry_t *entry, char position[LONGEST_POSITION
     return driver->position(entry->session, position, LONGEST_POSITION + 1, error);
 }
 
-static pool_status_t ask_on_loan(pool_conn_t conn, int64_t limit, char position[LONGEST_POSITION + 1])
+/* Without a limit, the question gets validation_timeout. The caller has a reference to the pool. */
+static pool_status_t borrow_and_ask(pool_t *pool, int64_t timeout_ms, int64_t limit,
+                                    char position[LONGEST_POSITION + 1])
 {
+    waiter_t waiter = {.timeout_ms = timeout_ms, .limit = limit, .site = "pool_position", .holds_pool = true};
+    pool_conn_t conn;
+    pool_status_t status = borrow_and_wait(pool, &waiter, &conn);
+    if (status != POOL_OK) {
+        watch_refusal(pool, &waiter, NULL, NULL);
+        return status;
+    }
     entry_t *entry = conn.entry;
     entry->touched = true;
-    entry->loan.limit = limit;
+    entry->loan.limit = limit == NEVER ? call_upkeep_deadline(pool) : limit;
+    watch_borrow(entry);
     statement_t statement;
-    pool_status_t status = statement_start(&statement, entry, NULL);
+    status = statement_start(&statement, entry, NULL);
     if (status == POOL_OK)
         status = statement_end(&statement, position_ask_driver(entry, position, &statement.error));
     pool_conn_cleanup(&conn);
     return status;
 }
 
-pool_status_t position_borrow_and_ask(pool_t *pool, int64_t timeout_ms, const char *site,
-                                      char position[LONGEST_POSITION + 1])
+pool_status_t position_sample(pool_t *pool, char position[LONGEST_POSITION + 1])
 {
-    /* A timeout of 0 is for the borrow alone, since the question cannot take no time. */
-    int64_t whole_ms = timeout_ms > 0 ? timeout_ms : option_of(pool, OPTION_CONNECTION_TIMEOUT);
+    return borrow_and_ask(pool, POOL_FOREVER, NEVER, position);
+}
+
+static pool_status_t ask_server(pool_t *pool, int64_t timeout_ms, char position[LONGEST_POSITION + 1])
+{
+    int64_t whole_ms = timeout_ms == POOL_DEFAULT_TIMEOUT ? option_of(pool, OPTION_CONNECTION_TIMEOUT) : timeout_ms;
     int64_t limit = whole_ms > 0 ? clock_after(clock_now(), whole_ms) : NEVER;
     int64_t attempts = option_of(pool, OPTION_TRANSACTION_ATTEMPTS);
     hold_pool(pool);
     pool_status_t status;
-    do {
-        waiter_t waiter = {.timeout_ms = timeout_ms, .limit = limit, .site = site, .holds_pool = true};
-        pool_conn_t conn;
-        status = borrow_and_wait(pool, &waiter, &conn);
-        if (status == POOL_OK)
-            status = ask_on_loan(conn, limit, position);
-    } while (status == POOL_DISCONNECTED && --attempts > 0);
+    do
+        status = borrow_and_ask(pool, timeout_ms, limit, position);
+    while (status == POOL_DISCONNECTED && --attempts > 0);
     drop_pool(pool);
     return status;
 }
@@ -70,13 +79,11 @@ pool_status_t pool_position(pool_t *pool, int64_t timeout_ms, char **position)
         return fail(POOL_MISUSE, "pool_position: the timeout is negative");
 
     char text[LONGEST_POSITION + 1] = "";
-    pool_status_t status;
-    if (pool->driver->flags & POOL_DRIVER_IN_PROCESS) {
-        lock_pool(pool);
-        status = pool->closed ? fail_pool_closed(pool) : POOL_OK;
-        unlock_pool(pool);
-    } else
-        status = position_borrow_and_ask(pool, timeout_ms, POOL_HERE, text);
+    lock_pool(pool);
+    pool_status_t status = pool->closed ? fail_pool_closed(pool) : POOL_OK;
+    unlock_pool(pool);
+    if (status == POOL_OK && !(pool->driver->flags & POOL_DRIVER_IN_PROCESS))
+        status = ask_server(pool, timeout_ms, text);
     if (status != POOL_OK && status != POOL_DRIVER)
         return status;
     *position = strdup(status == POOL_OK ? text : PRIMARY_ONLY);

@@ -42,6 +42,7 @@ typedef struct {
     bool met_silence;          /* the monitor has yet to act on it */
     int64_t trips[TRIPS_KEPT]; /* the latest round trips */
     size_t trip_count;
+    int64_t connect_time; /* of its last connection */
     answer_t answer;
 } scout_t;
 

@@ -101,6 +101,7 @@ NEEDS(pool_lock) static void start_anew(replica_t *replica, settings_t *settings
     POKE(replica->weight, 1);
     replica->added_at = clock_now();
     replica->lag = -1;
+    snprintf(replica->problem, PROBLEM_SIZE, "it has not been checked yet");
     replica->scout.answer = (answer_t){0};
     replica->scout.trip_count = 0;
     replica->scout.met_silence = false;

@@ -55,12 +55,14 @@ static replica_t *least_busy(replicas_t *replicas, uint64_t tried)
     return best;
 }
 
-static bool has_time_for_first_check(const pool_t *pool, const waiter_t *waiter)
+/* Also for a borrow that has not had to wait so far. */
+static int64_t deadline_of(const pool_t *pool, const waiter_t *waiter)
 {
-    int64_t now = clock_now();
-    const waiter_t timed = {
-        .timeout_ms = waiter->timeout_ms, .limit = waiter->limit, .since = waiter->since ? waiter->since : now};
-    return waiter_deadline(pool, &timed) - now > 2 * FIRST_CHECK_TIME;
+    const waiter_t timed = {.timeout_ms = waiter->timeout_ms,
+                            .limit = waiter->limit,
+                            .since = waiter->since ? waiter->since : clock_now(),
+                            .stopped = waiter->stopped};
+    return waiter_deadline(pool, &timed);
 }
 
 /* A new process should not send its first reads to the primary only because no replica has been checked yet. */
@@ -70,7 +72,7 @@ static bool should_wait(const pool_t *pool, replicas_t *replicas, const waiter_t
         return true;
     FOR_EACH_REPLICA (replica, replicas)
         if (PEEK(replica->state) == REPLICA_UNCHECKED)
-            return PEEK(replicas->started) && has_time_for_first_check(pool, waiter);
+            return PEEK(replicas->started) && deadline_of(pool, waiter) - clock_now() > 2 * FIRST_CHECK_TIME;
     return false;
 }
 
@@ -124,7 +126,8 @@ bool router_conclude(pool_t *pool, route_t *route, waiter_t *waiter)
 /* Any failure counts as a no. A frozen replica is left to the monitor, unless the request's own time ends first. */
 static bool has_reached(entry_t *entry, const char *position, const waiter_t *waiter)
 {
-    int64_t deadline = earlier(call_upkeep_deadline(PEEK(entry->pool)), with_grace(waiter->limit));
+    const pool_t *bag = PEEK(entry->pool);
+    int64_t deadline = earlier(call_upkeep_deadline(bag), with_grace(deadline_of(bag, waiter)));
     if (!entry->driver->has_reached || !call_begin(entry, CALL_UPKEEP, deadline, NULL))
         return false;
     bool reached = false;

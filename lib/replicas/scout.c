@@ -18,6 +18,9 @@
 /* However often the bell rings. */
 #define SHORTEST_REST (10 * MILLISECOND)
 
+/* Of one check, with MOST_SAMPLES to search. */
+enum { MOST_QUESTIONS = 14 };
+
 /* One check. It runs without the lock. */
 typedef struct {
     scout_t *scout;
@@ -61,6 +64,13 @@ int64_t scout_round_trip(const scout_t *scout)
     for (size_t i = 0; i < TRIPS_KEPT; i++)
         quickest = earlier(quickest, scout->trips[i]);
     return quickest;
+}
+
+bool scout_is_overdue(const scout_t *scout, int64_t now)
+{
+    return scout->entry && scout->busy_since &&
+           now - scout->busy_since >
+               patience(scout) + 2 * scout->connect_time + MOST_QUESTIONS * scout_round_trip(scout);
 }
 
 /* Asks a replica whether it has `position`, and the primary for its own. With no question, it only pings. */
@@ -144,20 +154,26 @@ TAKES(pool_lock) static void leave_driver(scout_t *scout)
 }
 
 /* The entry stays reserved and opening, so nothing counts or lends it, but the watchdog and fork() find it. */
-NEEDS(pool_lock) static pool_status_t open_connection(scout_t *scout, settings_t *settings, pool_error_t *error)
+NEEDS(pool_lock) static pool_status_t open_connection(scout_t *scout, settings_t *settings, check_t *check)
 {
     pool_t *lobby = replicas_of(scout->pool)->lobby;
     lock_part(lobby);
     entry_t *entry = scout->entry = bag_add(lobby);
     unlock_part(lobby);
     if (!entry)
-        return error_no_memory(error);
+        return error_no_memory(&check->error);
     entry->driver = lobby->driver;
     entry->settings = settings_share(settings);
     entry->opened_at = clock_now();
+    entry->connect_time = 0;
     enter_driver(scout);
-    pool_status_t status = session_open(entry, error);
+    pool_status_t status = session_open(entry, &check->error);
     leave_driver(scout);
+    if (status == POOL_OK)
+        scout->connect_time = clock_now() - entry->opened_at;
+    /* Sessions that were open before may hang on a host that lets a login time out. */
+    check->silent = status != POOL_OK &&
+                    entry->connect_time >= settings_number(entry->settings, OPTION_LOGIN_TIMEOUT) * MILLISECOND;
 
     /* The host is back, so its bag need not sit out a backoff. */
     if (status == POOL_OK && scout->replica) {
@@ -200,14 +216,16 @@ void scout_recall(scout_t *scout)
 
 NEEDS(pool_lock) static pool_status_t run_check(scout_t *scout, settings_t *settings, check_t *check)
 {
+    if (must_borrow(scout) && is_paused(scout->pool))
+        return error_fill(&check->error, POOL_SUSPENDED, NULL, 0, "the pool lends nothing now");
     if (must_borrow(scout)) {
         unlock_pool(scout->pool);
-        pool_status_t status = position_borrow_and_ask(scout->pool, POOL_FOREVER, POOL_HERE, check->position);
+        pool_status_t status = position_sample(scout->pool, check->position);
         error_last(&check->error);
         lock_pool(scout->pool);
         return status;
     }
-    pool_status_t status = scout->entry ? POOL_OK : open_connection(scout, settings, &check->error);
+    pool_status_t status = scout->entry ? POOL_OK : open_connection(scout, settings, check);
     if (status != POOL_OK || scout->recalled)
         return status;
     check->entry = scout->entry;
