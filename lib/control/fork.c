@@ -11,26 +11,66 @@
 #include "pool/worker.h"
 #include "replicas/replicas.h"
 
-/* A background call that is under way at the fork may leave a lock of the client library held in
- * the child, so fork() waits a little for it. One to a server that takes longer is only waiting
- * for the network. */
-#define SERVER_CALL_WAIT (100 * MILLISECOND)
-#define IN_PROCESS_CALL_WAIT (2 * SECOND)
+#include <glob.h>
+#include <stdio.h>
+#include <string.h>
 
-static void quieten(pool_t *pool)
+/* A background call that is under way at the fork may leave a lock of the client library held in
+ * the child, so fork() waits for it. One to a server gets less time, unless it is computing, as
+ * for TLS: a call that only waits for the network holds no lock. */
+#define SERVER_CALL_WAIT (100 * MILLISECOND)
+#define LONGEST_WAIT (2 * SECOND)
+#define LOOK_INTERVAL (2 * MILLISECOND)
+
+/* Returns whether no call is left. */
+static bool quieten(pool_t *pool)
 {
     lock_pool(pool);
     pool->run.forking = true;
-    int64_t wait = pool->driver->flags & POOL_DRIVER_IN_PROCESS ? IN_PROCESS_CALL_WAIT : SERVER_CALL_WAIT;
-    int64_t deadline = pool->run.workers.last_work_at + wait;
-    while (pool->run.workers.busy[WORK_CONNECT] + pool->run.workers.busy[WORK_CHECK] +
-                   pool->run.workers.busy[WORK_CLOSE] >
-               0 &&
-           clock_now() < deadline)
-        await_change(pool, deadline);
-    for (int64_t since; (since = replicas_busy_since(pool)) != 0 && clock_now() < since + wait;)
+    int64_t wait = pool->driver->flags & POOL_DRIVER_IN_PROCESS ? LONGEST_WAIT : SERVER_CALL_WAIT;
+    bool quiet;
+    for (;;) {
+        const size_t *busy = pool->run.workers.busy;
+        bool has_workers = busy[WORK_CONNECT] + busy[WORK_CHECK] + busy[WORK_CLOSE] > 0;
+        int64_t since = later(has_workers ? pool->run.workers.last_work_at : 0, replicas_busy_since(pool));
+        quiet = since == 0;
+        if (quiet || clock_now() >= since + wait)
+            break;
         await_change(pool, since + wait);
+    }
     unlock_pool(pool);
+    return quiet;
+}
+
+/* Whether it is one of ours that calls drivers, and is running or waits for a processor or a disk. */
+static bool is_computing(const char *stat_path)
+{
+    char line[64], name[16], state;
+    FILE *file = fopen(stat_path, "re");
+    bool known = file && fgets(line, sizeof line, file) && sscanf(line, "%*s (%15[^)]) %c", name, &state) == 2;
+    if (file)
+        fclose(file);
+    return known && (state == 'R' || state == 'D') &&
+           (strcmp(name, "pool-worker") == 0 || strcmp(name, "pool-scout") == 0);
+}
+
+static bool any_is_computing(void)
+{
+    glob_t threads;
+    bool found = false;
+    if (glob("/proc/self/task/*/stat", GLOB_NOSORT, NULL, &threads) == 0)
+        for (size_t i = 0; i < threads.gl_pathc && !found; i++)
+            found = is_computing(threads.gl_pathv[i]);
+    globfree(&threads);
+    return found;
+}
+
+/* It takes two calm looks in a row, since a lock may change hands during one. */
+static void await_computing_calls(void)
+{
+    int64_t deadline = clock_now() + LONGEST_WAIT;
+    for (int calm = 0; (calm = any_is_computing() ? 0 : calm + 1) < 2 && clock_now() < deadline;)
+        sleep_until(clock_now() + LOOK_INTERVAL);
 }
 
 UNCHECKED_LOCKING static void before_fork(void)
@@ -38,8 +78,11 @@ UNCHECKED_LOCKING static void before_fork(void)
     mutex_lock(&loader_lock);
     mutex_lock(&watchdog_lock);
     mutex_lock(&registry_lock);
+    bool quiet = true;
     for (pool_t *pool = registry_first(); pool; pool = pool->next)
-        quieten(pool);
+        quiet &= quieten(pool);
+    if (!quiet)
+        await_computing_calls();
     for (pool_t *pool = registry_first(); pool; pool = pool->next)
         lock_pool(pool);
     mutex_lock(&leaf_lock);

@@ -203,6 +203,38 @@ Test(steering, a_forked_child_has_replicas_of_its_own_and_spares_those_of_its_pa
     pool_close(pool);
 }
 
+static atomic_bool computes, has_lock;
+
+/* Stands for a client library that holds a lock while it sets up TLS. */
+static pool_status_t compute_under_a_lock(pool_conn_t conn, void *arg)
+{
+    (void)conn, (void)arg;
+    if (!atomic_exchange(&computes, false))
+        return POOL_OK;
+    has_lock = true;
+    for (int64_t end = now_ms() + 400; now_ms() < end;)
+        continue;
+    has_lock = false;
+    return POOL_OK;
+}
+
+Test(steering, a_fork_waits_for_a_connect_that_is_computing)
+{
+    pool_config_t *config = stand_ins_config(1);
+    assert_ok(pool_config_on_connect(config, compute_under_a_lock, NULL, NULL));
+    pool_t *pool = stand_ins_open_with(config, 1);
+    computes = true;
+    assert_ok(pool_soft_evict(pool));
+    wait_until(!computes);
+    pid_t child = fork();
+    if (child == 0)
+        _exit(has_lock);
+    int status;
+    cr_assert_eq(waitpid(child, &status, 0), child);
+    cr_assert_eq(status, 0);
+    pool_close(pool);
+}
+
 Test(steering, random_steering_under_load_fails_no_read)
 {
     pool_t *pool = stand_ins_open(2);
