@@ -28,6 +28,7 @@ enum { FEWER_BORROWERS = 3, WRITERS = 3, LOOPS = 2, JOBS_IN_FLIGHT = 12, TICKETS
 static fake_t *fake; /* NULL on a real database */
 static pool_t *pool;
 static atomic_bool shut;
+static bool calm; /* the options stay as they are, so that most transactions get through and groups grow */
 static atomic_ulong loans, commands, jobs, commits;
 
 static pthread_mutex_t shown_lock = PTHREAD_MUTEX_INITIALIZER;
@@ -285,9 +286,10 @@ static void *operate(void *arg)
     unsigned *seed = arg;
     while (!shut) {
         commands++;
-        usleep(2000);
+        usleep(calm ? 10000 : 2000);
         const char *const *setting = PICK(seed, settings);
-        pool_set(pool, setting[0], setting[1]);
+        if (!calm)
+            pool_set(pool, setting[0], setting[1]);
         send(PICK(seed, requests));
 
         pool_stats_t stats;
@@ -394,6 +396,7 @@ int main(int argc, char **argv)
     CHECK(pool_config_set(config, "maximum_pool_size", "4") == POOL_OK);
 
     for (unsigned life = 0; life < seconds * 1000 / LIFE_MS; life++) {
+        calm = life % 3 == 2;
         open_anew(config);
         (life % 3 == 0 ? live_with_borrowers : live_with_jobs)(seed + life);
     }
