@@ -2,7 +2,8 @@
 
 A load takes URL SQL THREADS RATE LIMIT_MS [OPTION VALUE]..., and exits with 3 if its pool lacks one of those. Its
 threads share RATE requests a second, or with 0 set out over one second and never pause. With an empty SQL it holds
-every connection, and each thread borrows once. It prints "ready", and then a line for each request: see Request.
+every connection, and each thread borrows once. It prints "ready" with the seconds until they set out, and then
+a line for each request: see Request.
 """
 
 import argparse
@@ -18,14 +19,13 @@ from incident_relay import Relay
 
 DELAY = 0.04
 WARM_UP = 3.0
-SECONDS_TO_WAKE_A_THREAD = 1e-4  # as in the loads
 UNSUPPORTED = 3
 JARS = ("HikariCP", "slf4j-api", "slf4j-nop", "mariadb-java-client")
 POOLS = ("libpool", "HikariCP")
 
 
 class Request(NamedTuple):
-    """Times are in seconds since the threads set out, which is just after "ready"."""
+    """Times are in seconds since the threads set out."""
 
     succeeded: float
     asked: float
@@ -92,10 +92,11 @@ INCIDENTS = [
     Scene("all are lost, and logins take 1 s", slow_logins, 9),
     Scene("the first of two hosts freezes, with a 1 s query timeout", freeze, 10, hosts=2).and_options(query_timeout=1000),
 ]
-QUIET_FREEZE = Scene("", freeze, 25, hosts=2, size=10, work=0, threads=1, rate=1, options={})
+# The freeze falls between two requests, since with no query timeout a statement would wait for ever.
+QUIET_FREEZE = Scene("", freeze, 25, hosts=2, size=10, work=0, threads=1, rate=0.8, options={})
 SHEDDING = Scene("", rate=375).and_options(overload_timeout=100)
 LIMITS = Scene("", work=0.1, threads=1000, rate=643, limit_ms=1400, options={})
-CROWD = Scene("", seconds=12, size=200, work=None, threads=10000, options={"connection_timeout": 2000})
+CROWD = Scene("", seconds=6, size=200, work=None, threads=10000, options={"connection_timeout": 2000})
 
 
 class Run(NamedTuple):
@@ -124,21 +125,25 @@ async def collect(output: asyncio.StreamReader, requests: list[Request], most: i
 
 async def play(args: argparse.Namespace, pool: str, scene: Scene) -> Run | None:
     relays = [Relay(urlsplit(args.url).port or 0) for _ in range(scene.hosts)]
+    # Linux shares the processors by session, so in its own a load's threads cannot crowd out the relays.
     load = await asyncio.create_subprocess_exec(*command(args, pool, scene, [await relay.start() for relay in relays]),
-                                                stdin=asyncio.subprocess.PIPE, stdout=asyncio.subprocess.PIPE)
+                                                stdin=asyncio.subprocess.PIPE, stdout=asyncio.subprocess.PIPE,
+                                                start_new_session=True)
     assert load.stdin and load.stdout
-    if await load.stdout.readline() != b"ready\n":
+    ready = await load.stdout.readline()
+    if not ready.startswith(b"ready "):
         if await load.wait() == UNSUPPORTED:
             return None
         sys.exit(f"the load of {pool} failed")
     for relay in relays:
         relay.delay, relay.logins = DELAY, 0
+    await asyncio.sleep(float(ready.split()[1]))
     requests: list[Request] = []
     collecting = asyncio.create_task(collect(load.stdout, requests, scene.threads if scene.work is None else None))
     if scene.work is None:
         await asyncio.wait([collecting], timeout=scene.seconds)
     else:
-        await asyncio.sleep(WARM_UP + SECONDS_TO_WAKE_A_THREAD * scene.threads)
+        await asyncio.sleep(WARM_UP)
         await asyncio.gather(scene.strike(relays[0]), asyncio.sleep(scene.seconds))
     collecting.cancel()
     load.kill()
@@ -151,6 +156,11 @@ async def play(args: argparse.Namespace, pool: str, scene: Scene) -> Run | None:
 async def play_both(args: argparse.Namespace, scene: Scene) -> list[Run | None]:
     """Side by side, since they mostly wait."""
     return list(await asyncio.gather(*(play(args, pool, scene) for pool in POOLS)))
+
+
+async def play_in_turn(args: argparse.Namespace, scene: Scene) -> list[Run | None]:
+    """For scenes with so many threads that one pool would slow the other."""
+    return [await play(args, pool, scene) for pool in POOLS]
 
 
 def successes(scene: Scene, run: Run) -> list[Request]:
@@ -182,7 +192,7 @@ def median_wait(scene: Scene, run: Run) -> str:
 
 
 def time_stalled(scene: Scene, run: Run) -> str:
-    """One thread asks each second, so a run whose last answer is old has ended in a stall."""
+    """One thread asks about once a second, so a run whose last answer is old has ended in a stall."""
     if not run.requests or run.requests[-1].ended < WARM_UP + scene.seconds - 2:
         return f"over {scene.seconds - 2:.0f} s"
     return f"{sum(request.waited for request in run.requests if request.waited > 1):.1f} s"
@@ -214,9 +224,9 @@ async def report(args: argparse.Namespace) -> None:
     runs = await play_both(args, SHEDDING)
     print(row("three times the capacity, `overload_timeout=100`: goodput", SHEDDING, runs, goodput))
     print(row("the same: median wait of a success", SHEDDING, runs, median_wait))
-    runs = await play_both(args, LIMITS)
+    runs = await play_in_turn(args, LIMITS)
     print(row("three times the capacity, `limit_ms` ten times the work: goodput within the limit", LIMITS, runs, goodput))
-    runs = [await play(args, pool, CROWD) for pool in POOLS]
+    runs = await play_in_turn(args, CROWD)
     print(row("10,000 threads time out within a second: median and worst lateness", CROWD, runs, lateness))
     # Lets the relays see their connections end.
     await asyncio.sleep(0.2)

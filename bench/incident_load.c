@@ -10,7 +10,8 @@
 
 #pragma weak pool_acquire_with
 
-#define SECONDS_TO_WAKE_A_THREAD 1e-4
+/* Threads set out by the clock, since a barrier for thousands would itself make them late. */
+#define SECONDS_TO_START_A_THREAD 3e-4
 
 enum { URL = 1, SQL, THREADS, RATE, LIMIT_MS, OPTIONS };
 enum { STACK_SIZE = 256 * 1024, POLL_US = 5000, UNSUPPORTED = 3 };
@@ -20,7 +21,6 @@ static const char *sql;
 static long threads, limit_ms;
 static double rate, start;
 static atomic_long arrivals;
-static pthread_barrier_t all_started, all_ended;
 
 static double now(void)
 {
@@ -44,15 +44,16 @@ static void request(void)
         status = pool_script(conn, sql);
         pool_release(conn);
     }
-    double ended = now();
-    if (!*sql)
-        pthread_barrier_wait(&all_ended);
-    printf("%d %.4f %.4f %.4f\n", status == POOL_OK, asked - start, waited, ended - start);
+    /* One write, with no lock for the threads to meet at. */
+    char line[64];
+    int size =
+        snprintf(line, sizeof line, "%d %.4f %.4f %.4f\n", status == POOL_OK, asked - start, waited, now() - start);
+    if (write(STDOUT_FILENO, line, (size_t)size) != size)
+        die("cannot write a result");
 }
 
 static void *work(void *unused)
 {
-    pthread_barrier_wait(&all_started);
     if (rate == 0)
         sleep_until(start + (double)arrivals++ / (double)threads);
     do {
@@ -60,6 +61,8 @@ static void *work(void *unused)
             sleep_until(start + (double)arrivals++ / rate);
         request();
     } while (*sql);
+    /* The exits of thousands of threads would delay the rest. */
+    pause();
     return unused;
 }
 
@@ -93,9 +96,8 @@ int main(int argc, char **argv)
         return UNSUPPORTED;
     open_and_fill(argv[URL], argv + OPTIONS);
 
-    setvbuf(stdout, NULL, _IOLBF, 0);
-    pthread_barrier_init(&all_started, NULL, (unsigned)threads + 1);
-    pthread_barrier_init(&all_ended, NULL, (unsigned)threads);
+    start = now() + SECONDS_TO_START_A_THREAD * (double)threads;
+    dprintf(STDOUT_FILENO, "ready %f\n", start - now());
     pthread_attr_t attributes;
     pthread_attr_init(&attributes);
     pthread_attr_setstacksize(&attributes, STACK_SIZE);
@@ -103,9 +105,6 @@ int main(int argc, char **argv)
     for (long i = 0; i < threads; i++)
         if (pthread_create(&thread, &attributes, work, NULL) != 0)
             die("cannot start a thread");
-    start = now() + SECONDS_TO_WAKE_A_THREAD * (double)threads;
-    puts("ready");
-    pthread_barrier_wait(&all_started);
     /* The end of the input says that incident.py has seen enough, or has died. */
     getchar();
     _exit(0);

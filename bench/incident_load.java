@@ -6,18 +6,15 @@ import java.sql.SQLException;
 import java.sql.Statement;
 import java.util.ArrayList;
 import java.util.List;
-import java.util.concurrent.CountDownLatch;
 import java.util.concurrent.atomic.AtomicLong;
 import java.util.concurrent.locks.LockSupport;
 
 /** What incident_load.c does, with HikariCP. The nearest thing to limit_ms is its connectionTimeout. */
 class IncidentLoad {
     static final int STACK_SIZE = 256 * 1024;
-    static final long NANOS_TO_WAKE_A_THREAD = 100_000;
+    static final long NANOS_TO_START_A_THREAD = 300_000;
     static final AtomicLong arrivals = new AtomicLong();
-    static final CountDownLatch allStarted = new CountDownLatch(1);
     static final List<Connection> held = new ArrayList<>();
-    static CountDownLatch allEnded;
     static HikariDataSource pool;
     static String sql;
     static int threads;
@@ -33,7 +30,7 @@ class IncidentLoad {
             LockSupport.parkNanos((long) ((when - now()) * 1e9));
     }
 
-    static void request() throws InterruptedException {
+    static void request() {
         double asked = now(), waited = -1;
         int succeeded = 1;
         try (Connection connection = pool.getConnection(); Statement statement = connection.createStatement()) {
@@ -43,26 +40,18 @@ class IncidentLoad {
             succeeded = 0;
         }
         double ended = now();
-        if (sql.isEmpty()) {
-            allEnded.countDown();
-            allEnded.await();
-        }
         System.out.println(succeeded + " " + asked + " " + (waited < 0 ? ended - asked : waited) + " " + ended);
     }
 
     static void work() {
-        try {
-            allStarted.await();
-            if (rate == 0)
-                sleepUntil((double) arrivals.getAndIncrement() / threads);
-            do {
-                if (rate > 0)
-                    sleepUntil(arrivals.getAndIncrement() / rate);
-                request();
-            } while (!sql.isEmpty());
-        } catch (InterruptedException impossible) {
-            throw new AssertionError(impossible);
-        }
+        if (rate == 0)
+            sleepUntil((double) arrivals.getAndIncrement() / threads);
+        do {
+            if (rate > 0)
+                sleepUntil(arrivals.getAndIncrement() / rate);
+            request();
+        } while (!sql.isEmpty());
+        LockSupport.park();
     }
 
     static void openAndFill(String[] args) throws InterruptedException, SQLException {
@@ -91,13 +80,11 @@ class IncidentLoad {
         sql = args[1];
         threads = Integer.parseInt(args[2]);
         rate = Double.parseDouble(args[3]);
-        allEnded = new CountDownLatch(threads);
         openAndFill(args);
+        start = System.nanoTime() + NANOS_TO_START_A_THREAD * threads;
+        System.out.println("ready " + -now());
         for (int i = 0; i < threads; i++)
             new Thread(null, IncidentLoad::work, "borrower", STACK_SIZE).start();
-        start = System.nanoTime() + NANOS_TO_WAKE_A_THREAD * threads;
-        System.out.println("ready");
-        allStarted.countDown();
         System.in.read();
         Runtime.getRuntime().halt(0);
     }
