@@ -16,6 +16,12 @@
 #define LONGEST_NAP (16 * MILLISECOND)
 #define NAP_PER_CONTENDER (40 * MICROSECOND)
 
+/* Thousands of threads that woke by themselves would all want the lock, and keep its holder from the processor. So in
+ * a longer queue than this the housekeeper keeps their times, as it does for jobs, and wakes them with the outcome.
+ * Their own timers are late, and only for a housekeeper that the logger holds up. */
+enum { LONG_QUEUE = 256 };
+#define KEPT_TIMER_SLACK SECOND
+
 /* A request is passed over once the time that it has left is less than this many times the usual work. */
 enum { WORK_MARGIN = 3 };
 
@@ -55,7 +61,7 @@ NEEDS(pool_lock) static void start_timer(pool_t *pool, waiter_t *waiter, int64_t
     int64_t shed_at = shedding_time(pool, waiter);
     waiter->sheds = shed_at < deadline;
     heap_add(&pool->run.queue.deadlines, &waiter->timer, earlier(deadline, shed_at));
-    if (waiter->notify)
+    if (waiter->kept)
         housekeeper_alarm(pool, waiter->timer.time);
 }
 
@@ -108,7 +114,7 @@ NEEDS(pool_lock) static void leave(pool_t *pool, waiter_t *waiter)
         waiter_list_remove(&pool->run.queue.borrowers, waiter);
         publish_head(pool);
     }
-    pool->run.queue.jobs -= waiter->notify != NULL;
+    pool->run.queue.jobs -= waiter->kept;
     waiter->waiting = WAITING_NOWHERE;
     /* Relaxed: only the holder of this pool's lock acts on what it finds here. */
     POKE(waiter->pool, NULL);
@@ -203,8 +209,6 @@ int64_t queue_expire(pool_t *pool)
     int64_t now = clock_now();
     while (heap_earliest(deadlines) <= now) {
         waiter_t *waiter = waiter_of(deadlines->top);
-        /* Its own timer wakes it. A wake would search the kernel's list of sleepers, which grows with the queue. */
-        POKE(waiter->signal, WAITER_NUDGED);
         dismiss_and_serve(pool, waiter, waiter->sheds ? POOL_OVERLOADED : POOL_TIMEOUT);
     }
     while (heap_earliest(pauses) <= now)
@@ -313,7 +317,8 @@ NEEDS(pool_lock) static bool enter(pool_t *pool, waiter_t *waiter)
     if (!waiter->holds_pool)
         hold_pool(pool);
     waiter->holds_pool = true;
-    pool->run.queue.jobs += waiter->notify != NULL;
+    waiter->kept = waiter->notify || waiter_count(pool) >= LONG_QUEUE;
+    pool->run.queue.jobs += waiter->kept;
     return true;
 }
 
@@ -348,7 +353,7 @@ NEEDS(pool_lock) static void join(pool_t *pool, waiter_t *waiter)
         announce_change(pool);
 }
 
-/* Thousands may reach their deadlines at once. Whoever gets the lock ends all of those waits, so the rest nap
+/* Many may reach their deadlines at once. Whoever gets the lock ends all of those waits, so the rest nap
  * instead of standing in line for it. The more they are, the longer each naps, or their looks would keep the holder
  * from the processor. */
 TAKES_IF(true, pool_lock) UNCHECKED_LOCKING static bool nap_or_lock(pool_t *pool, waiter_t *waiter)
@@ -385,6 +390,8 @@ RELEASES(pool_lock) static void sleep_in_queue(pool_t *pool, waiter_t *waiter)
 {
     while (waiter->waiting != WAITING_NOWHERE) {
         int64_t deadline = waiter->timer.time;
+        if (waiter->kept && deadline < NEVER - KEPT_TIMER_SLACK)
+            deadline += KEPT_TIMER_SLACK;
         POKE(waiter->signal, WAITER_ASLEEP);
         unlock_pool(pool);
         if (!sleep_until_needed(pool, waiter, deadline))
@@ -434,7 +441,7 @@ void queue_pause(pool_t *pool, waiter_t *waiter, int64_t until)
     if (enter(pool, waiter)) {
         waiter->waiting = WAITING_TO_RETRY;
         heap_add(&pool->run.queue.pauses, &waiter->timer, until);
-        if (waiter->notify)
+        if (waiter->kept)
             housekeeper_alarm(pool, until);
     }
     await_end(pool, waiter);

@@ -37,6 +37,7 @@ struct waiter {
     _Atomic(pool_t *) pool; /* sequentially consistent, like `withdrawn`; see queue_withdraw() */
     atomic_bool withdrawn;
     bool sheds;  /* its timer is that of overload_timeout */
+    bool kept;   /* the housekeeper keeps its time */
     bool leads;  /* it starts the next group, and must call queue_pass_lead() */
     bool queued; /* it has had a place in the queue before */
     waiting_t waiting;

@@ -179,6 +179,23 @@ Test(rules, a_timeout_in_a_large_pool_does_so_too)
     assert_timeout_names_the_oldest_loan(200);
 }
 
+/* There the housekeeper keeps the time. Without it, each of these would be a second late. */
+Test(rules, a_deadline_holds_at_the_end_of_a_long_queue)
+{
+    enum { THREADS = 300, BORROWS = 10 };
+    open_fake("maximum_pool_size", "1", "connection_timeout", "0");
+    pool_conn_t held = borrow(pool), conn;
+    crowd_t *crowd = crowd_start(pool, (crowd_plan_t){"id", .threads = THREADS, .once = true}, 0);
+    wait_until(stats_of(pool).waiting == THREADS);
+    int64_t start = now_ms();
+    for (int i = 0; i < BORROWS; i++)
+        assert_status(pool_acquire_within(pool, 10, &conn), POOL_TIMEOUT);
+    assert_ended_at(now_ms() - start, 10 * BORROWS);
+    assert_ok(pool_release(held));
+    crowd_stop(crowd);
+    assert_count(crowd_count(crowd, POOL_OK), ==, THREADS);
+}
+
 Test(rules, ten_thousand_waiters_each_time_out_once)
 {
     enum { THREADS = 1000, JOBS = 9000 };
