@@ -9,7 +9,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 JARS = ("HikariCP", "slf4j-api", "slf4j-nop", "sqlite-jdbc")
 
-SQLITE, MARIADB, MYSQL, SPARE = "SQLite", "MariaDB", "MySQL", "spare MariaDB"
+SQLITE, MARIADB, MYSQL, SPARE = "SQLite", "MariaDB", "MySQL", "spare"
 # Oracle's server and client library are measured only if this names their installation.
 HAS_ORACLE = bool(os.environ.get("MYSQL_PREFIX"))
 
@@ -41,10 +41,13 @@ class Stage:
         query = options.format(build=self.build, data=self.data)
         return self.urls[database] + (f"?{query}" if query else "")
 
+    def folder(self, server: str) -> Path:
+        return self.data / f"server-{server}"
+
     def set_up(self, database: str) -> str:
         url = f"sqlite://{self.data}/race.db"
         if database != SQLITE:
-            folder = self.data / f"server-{len(self.urls)}"
-            url = output_of([f"{ROOT}/scripts/server", "start", "mysql" if database == MYSQL else "mariadb", str(folder)])
+            kind = "mysql" if database == MYSQL else "mariadb"
+            url = output_of([f"{ROOT}/scripts/server", "start", kind, str(self.folder(database))])
         output_of([*self.program("populate"), url])
         return url

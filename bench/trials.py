@@ -49,6 +49,11 @@ def resets(stage: Stage) -> str:
     return "\n".join(lines)
 
 
+def event_loops(stage: Stage) -> str:
+    url = stage.url(MARIADB)
+    return output_of([*stage.program("jobs"), url, (stage.folder(MARIADB) / "pid").read_text().strip()])
+
+
 def switchover(stage: Stage) -> str:
     moved = measure([*stage.program("switchover"), stage.url(MARIADB), stage.url(SPARE)])
     return (f"In {moved['moves']} moves under {moved['threads']} threads, the pause was "
@@ -67,6 +72,7 @@ def script(name: str) -> Callable[[Stage], str]:
 
 
 TRIALS: dict[str, Callable[[Stage], str]] = {
+    "Event loops": event_loops,
     "Incidents": script("incident.sh"),
     "Switchover": switchover,
     "MySQL resets": resets,
