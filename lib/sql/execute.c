@@ -8,6 +8,8 @@
 #include "sql/statement.h"
 #include "sql/value.h"
 
+#include <string.h>
+
 enum { NO_WRITE = -1 };
 
 static pool_status_t check_args(pool_args_t args)
@@ -29,6 +31,17 @@ __attribute__((cold)) static pool_status_t check_without_mode(const entry_t *ent
                 entry->driver->name);
 }
 
+/* Rows with an error have the driver refuse whatever ends the transaction. A plain ROLLBACK is what they ask for. */
+__attribute__((cold)) static void allow_rollback(entry_t *entry, const char *sql)
+{
+    static const char *const forms[] = {"ROLLBACK WORK", "ROLLBACK TRANSACTION", "ROLLBACK"};
+    for (size_t i = 0; i < sizeof forms / sizeof *forms; i++) {
+        const char *rest = name_after(sql, forms[i]);
+        if (rest && !rest[strspn(rest, "; \t\r\n")] && entry->loan.nesting == 0 && !entry->loan.shared)
+            cursors_forgive(entry, 0);
+    }
+}
+
 static inline pool_status_t begin(statement_t *statement, entry_t *entry, const char *sql, bool wants_rows,
                                   pool_outcome_t *outcome)
 {
@@ -40,6 +53,8 @@ static inline pool_status_t begin(statement_t *statement, entry_t *entry, const 
         status = statement_start(statement, entry, sql);
     if (status != POOL_OK)
         return status;
+    if (entry->loan.rows_errors > 0)
+        allow_rollback(entry, sql);
     entry->loan.committed |= !statement->was_in_transaction && !entry->loan.reads;
     *outcome =
         (pool_outcome_t){.size = sizeof *outcome, .changes = NO_WRITE, .last_insert_id = entry->loan.last_insert_id};

@@ -66,7 +66,7 @@ ON_EACH_TARGET(work_is_never_committed_after_a_rollback_in_sql)
     assert_ok(add_item(conn, 1));
     pool_rows_t rows = one_row(conn, "SELECT 'many'", POOL_NO_ARGS);
     cr_assert_eq(pool_rows_int(rows, 0), 0);
-    pool_exec(conn, "ROLLBACK", POOL_NO_ARGS);
+    run(conn, "rollback;");
     assert_status(pool_rows_close(rows), POOL_MISUSE);
     pool_exec(conn, "BEGIN", POOL_NO_ARGS);
     pool_exec(conn, "COMMIT", POOL_NO_ARGS);
