@@ -25,7 +25,7 @@ NEEDS(pool_lock) static const char *state_of(const pool_t *pool)
     if (is_paused(pool))
         return "; the pool is suspended";
     if (pool->run.sharing.asking)
-        return "; other processes have all the places of shared_limit";
+        return "; all the places of shared_limit are taken";
     if (pool->run.connects.under_way > 0)
         return "; a connect is under way";
     if (pool->run.cancels.first && pool->run.counted > pool->run.open)

@@ -43,16 +43,25 @@ pool_status_t sharing_check(pool_t *pool, const settings_t *settings)
     return status == POOL_OK ? POOL_OK : error_raise(&error);
 }
 
+/* For connections that were opened while the limit was off. */
+NEEDS(pool_lock) static void take_missing_places(pool_t *pool, size_t limit)
+{
+    while (place_file_held(pool->places) < pool->run.counted && place_file_take(pool->places, limit))
+        continue;
+}
+
 void sharing_apply(pool_t *pool, bool limit_was_set)
 {
     pool_error_t error;
-    pool->run.sharing.retry_at = 0;
+    pool->run.sharing.retry_at = pool->run.sharing.look_at = 0;
     if (is_sharing(pool) && limit_was_set &&
         place_file_set_limit(pool->places, size_option(pool, OPTION_SHARED_LIMIT), &error) != POOL_OK)
         connector_note_failure(pool, &error);
-    if (is_sharing(pool))
+    if (is_sharing(pool)) {
+        if (limit_was_set)
+            take_missing_places(pool, size_option(pool, OPTION_SHARED_LIMIT));
         housekeeper_by(pool, 0);
-    else if (pool->places) {
+    } else if (pool->places) {
         place_file_ask(pool->places, 0);
         place_file_keep(pool->places, 0);
     }
@@ -76,7 +85,10 @@ static size_t free_places(const survey_t *survey)
 
 bool sharing_reserve(pool_t *pool)
 {
-    if (!is_sharing(pool) || place_file_held(pool->places) > pool->run.counted)
+    /* A pool that is still opening has a limit, and no file yet. */
+    if (!is_sharing(pool))
+        return option_of(pool, OPTION_SHARED_LIMIT) == 0;
+    if (place_file_held(pool->places) > pool->run.counted)
         return true;
     int64_t now = clock_now();
     size_t wanted = needed(pool);
@@ -150,12 +162,14 @@ NEEDS(pool_lock) static bool evict_one(pool_t *pool, int64_t open_for)
 /* After the limit was turned on or lowered, some connections have no place under it. */
 NEEDS(pool_lock) static void close_surplus(pool_t *pool, const survey_t *survey)
 {
-    while (place_file_held(pool->places) < pool->run.counted && place_file_take(pool->places, survey->limit))
+    take_missing_places(pool, survey->limit);
+    size_t allowed = place_file_held(pool->places) - survey->above_limit;
+    if (pool->run.counted <= allowed)
+        return;
+    /* Idle ones go even if enough loans are marked, since a loan may be long. */
+    close_idle(pool, pool->run.open > allowed ? pool->run.open - allowed : 0, 0);
+    while (pool->run.counted - count_leaving(pool) > allowed && evict_one(pool, 0))
         continue;
-    size_t allowed = place_file_held(pool->places) - survey->above_limit + count_leaving(pool);
-    size_t surplus = pool->run.counted > allowed ? pool->run.counted - allowed : 0;
-    for (surplus -= close_idle(pool, surplus, 0); surplus > 0 && evict_one(pool, 0);)
-        surplus--;
 }
 
 /* An idle connection goes to anyone who asks. A busy one goes to a pool with clearly fewer, and the last

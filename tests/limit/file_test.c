@@ -99,6 +99,30 @@ Test(limit_file, the_limit_can_be_turned_on_and_off)
     cr_assert_eq(metric("shared_in_use"), 0);
 }
 
+Test(limit_file, connections_from_before_the_limit_take_their_places_at_once)
+{
+    pool = open_sharing("0", "1");
+    POOL_AUTO pool_conn_t conn = borrow(pool);
+    assert_ok(pool_set(pool, "shared_limit", "1"));
+    pool_t *other = open_sharing("1", "1");
+    cr_assert_eq(stats_of(other).total, 0);
+    cr_assert_eq(fake->peak, 1);
+    pool_close(other);
+}
+
+Test(limit_file, a_lowered_limit_does_not_wait_for_a_long_loan)
+{
+    for (int long_one = 0; long_one < 2; long_one++) {
+        pool = open_sharing("2", "2");
+        pool_conn_t loans[2] = {borrow(pool), borrow(pool)};
+        assert_ok(pool_set(pool, "shared_limit", "1"));
+        assert_ok(pool_release(loans[!long_one]));
+        wait_until(fake->connected == 1);
+        assert_ok(pool_release(loans[long_one]));
+        close_pool();
+    }
+}
+
 Test(limit_file, a_foreign_file_is_refused_and_left_alone)
 {
     const char *texts[] = {"x", "root:x:0:0:root:/root:/bin/bash and more than a header\n", "libpool shared limit 1\n"};
