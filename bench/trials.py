@@ -74,6 +74,7 @@ def script(name: str) -> Callable[[Stage], str]:
 TRIALS: dict[str, Callable[[Stage], str]] = {
     "Event loops": event_loops,
     "Incidents": script("incident.sh"),
+    "Replicas": script("replicas.sh"),
     "Switchover": switchover,
     "MySQL resets": resets,
     "At rest": at_rest,
