@@ -22,6 +22,8 @@ int thread_start(pthread_t *thread, const char *name, void *(*run)(void *), void
 void futex_wait(atomic_uint *word, unsigned seen, int64_t deadline);
 /* Wakes all who sleep on `word`. It is not read, so it may be gone already. */
 void futex_wake(atomic_uint *word);
+/* Spares the kernel a search for further sleepers, which takes the longer the more threads sleep on any futex. */
+void futex_wake_one(atomic_uint *word);
 void sleep_until(int64_t deadline);
 
 /* For jitter only: a number below `bound`. */

@@ -37,10 +37,11 @@ UNCHECKED_LOCKING bool try_lock_pool(pool_t *pool)
     return pthread_mutex_trylock(&pool->lock) == 0;
 }
 
-static void wake_all(const wake_list_t *list)
+/* Only `changed` can have several sleepers. */
+static void wake_all(const pool_t *pool, const wake_list_t *list)
 {
     for (size_t i = 0; i < list->count; i++)
-        futex_wake(list->futexes[i]);
+        (list->futexes[i] == &pool->changed ? futex_wake : futex_wake_one)(list->futexes[i]);
 }
 
 UNCHECKED_LOCKING static void unlock_and_wake(pool_t *pool)
@@ -50,9 +51,9 @@ UNCHECKED_LOCKING static void unlock_and_wake(pool_t *pool)
     pool->run.wakes.earlier = NULL;
     pthread_mutex_unlock(&pool->lock);
 
-    wake_all(&wakes);
+    wake_all(pool, &wakes);
     for (wake_list_t *full; (full = wakes.earlier); free(full)) {
-        wake_all(full);
+        wake_all(pool, full);
         wakes.earlier = full->earlier;
     }
 }
