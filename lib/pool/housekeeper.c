@@ -140,10 +140,14 @@ NEEDS(pool_lock) static void run_round(pool_t *pool)
     pool->run.housekeeper.due = earlier(pool->run.housekeeper.due, later(round.next, round.now + ROUND_SPACING));
 }
 
-NEEDS(pool_lock) static void expire_jobs(pool_t *pool)
+NEEDS(pool_lock) static void expire_waiters(pool_t *pool)
 {
     int64_t next = queue_expire(pool);
-    pool->run.housekeeper.alarm = pool->run.queue.jobs > 0 ? later(next, clock_now() + ALARM_SPACING) : NEVER;
+    int64_t now = clock_now();
+    /* A time that has passed means that queue_expire() left some for the next turn. */
+    if (next > now)
+        next = later(next, now + ALARM_SPACING);
+    pool->run.housekeeper.alarm = pool->run.queue.kept > 0 ? next : NEVER;
 }
 
 /* `housekeeper_signal` is relaxed: the lock orders what it announces. */
@@ -155,7 +159,7 @@ static void *run(void *arg)
         if (pool->run.housekeeper.due <= clock_now())
             run_round(pool);
         if (pool->run.housekeeper.alarm <= clock_now())
-            expire_jobs(pool);
+            expire_waiters(pool);
         int64_t due = earlier(pool->run.housekeeper.due, pool->run.housekeeper.alarm);
         unsigned seen = PEEK(pool->housekeeper_signal);
         unlock_pool(pool);

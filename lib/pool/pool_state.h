@@ -88,7 +88,7 @@ typedef struct {
         heap_t pauses;         /* requests between two attempts */
         waiter_t *in_turn;     /* the first borrower that has not been passed over for lack of time */
         waiter_t *roused;      /* was told of an idle entry, and has yet to look */
-        size_t jobs;           /* waiters with no thread, whose times the housekeeper keeps */
+        size_t kept;           /* waiters whose times the housekeeper keeps: jobs, and threads in a long queue */
         bool has_leader;
         int64_t busy_since;                 /* when the lists were last empty */
         int64_t stopped_since, stopped_for; /* the time that suspend_policy=block does not count */
@@ -133,7 +133,7 @@ typedef struct {
         pthread_t thread;
         bool watching;
         int64_t due;
-        int64_t alarm; /* for the timers of jobs */
+        int64_t alarm; /* for the waiters whose times it keeps */
         uint64_t traffic;
     } housekeeper;
 

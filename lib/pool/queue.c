@@ -114,7 +114,7 @@ NEEDS(pool_lock) static void leave(pool_t *pool, waiter_t *waiter)
         waiter_list_remove(&pool->run.queue.borrowers, waiter);
         publish_head(pool);
     }
-    pool->run.queue.jobs -= waiter->kept;
+    pool->run.queue.kept -= waiter->kept;
     waiter->waiting = WAITING_NOWHERE;
     /* Relaxed: only the holder of this pool's lock acts on what it finds here. */
     POKE(waiter->pool, NULL);
@@ -203,12 +203,16 @@ NEEDS(pool_lock) static void dismiss_and_serve(pool_t *pool, waiter_t *waiter, p
     }
 }
 
+/* An event loop needs the lock to submit, so a crowd of jobs expires in turns of about half a millisecond. */
+enum { JOBS_PER_EXPIRY = 512 };
+
 int64_t queue_expire(pool_t *pool)
 {
     heap_t *deadlines = &pool->run.queue.deadlines, *pauses = &pool->run.queue.pauses;
     int64_t now = clock_now();
-    while (heap_earliest(deadlines) <= now) {
+    for (size_t jobs = 0; heap_earliest(deadlines) <= now && jobs < JOBS_PER_EXPIRY;) {
         waiter_t *waiter = waiter_of(deadlines->top);
+        jobs += waiter->notify != NULL;
         dismiss_and_serve(pool, waiter, waiter->sheds ? POOL_OVERLOADED : POOL_TIMEOUT);
     }
     while (heap_earliest(pauses) <= now)
@@ -318,7 +322,7 @@ NEEDS(pool_lock) static bool enter(pool_t *pool, waiter_t *waiter)
         hold_pool(pool);
     waiter->holds_pool = true;
     waiter->kept = waiter->notify || waiter_count(pool) >= LONG_QUEUE;
-    pool->run.queue.jobs += waiter->kept;
+    pool->run.queue.kept += waiter->kept;
     return true;
 }
 
