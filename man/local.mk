@@ -32,7 +32,7 @@ function_pages = \
 	man/pool_transact_on.3 \
 	man/pool_version.3
 
-dist_man_MANS += $(function_pages) man/libpool.7 man/pool-driver.7 man/pool-options.7
+dist_man_MANS += $(function_pages) man/libpool.7 man/pool-driver.7 man/pool-options.7 man/pool-replicas.7
 
 # Runs $(1) for each function that shares a page, with its name in $$name and the page's file in $$page.
 for_each_link = for path in $(function_pages); do \
