@@ -6,6 +6,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 static void put_identity(json_out_t object, const pool_t *pool, const metrics_t *metrics)
@@ -56,7 +57,13 @@ static void put_metric(json_out_t object, const metric_t *metric, const void *va
         put_boolean(object, metric->member, *(const bool *)value);
         break;
     case METRIC_TIME:
-        put_milliseconds(object, metric->member, *(const int64_t *)value);
+        if (*(const int64_t *)value < 0)
+            put_text(object, metric->member, NULL);
+        else
+            put_milliseconds(object, metric->member, *(const int64_t *)value);
+        break;
+    case METRIC_STATE:
+        put_text(object, metric->member, *(const char *const *)value);
         break;
     case METRIC_MEAN:
         put_decimal(object, metric->member, thousandths(value), 1000);
@@ -70,17 +77,37 @@ static void put_metric(json_out_t object, const metric_t *metric, const void *va
     }
 }
 
+static void put_metrics(json_out_t object, const metric_t *table, const void *metrics)
+{
+    for (const metric_t *metric = table; metric->family; metric++)
+        if (metric->member)
+            put_metric(object, metric, metric_in(metric, metrics));
+}
+
+static pool_status_t put_replicas(json_out_t parent, pool_t *pool)
+{
+    replica_metrics_t *replicas;
+    size_t count;
+    pool_status_t status = control_replicas(pool, &replicas, &count);
+    json_out_t list = put_array(parent, "replicas");
+    for (size_t i = 0; i < count; i++) {
+        json_out_t object = put_object(list, NULL);
+        put_text(object, "host", replicas[i].host);
+        put_metrics(object, replica_metric_table, &replicas[i]);
+    }
+    free(replicas);
+    return status;
+}
+
 pool_status_t command_metrics(invocation_t *invocation)
 {
     json_out_t result = invocation->result;
     metrics_t metrics;
     control_metrics(invocation->pool, &metrics);
     put_identity(result, invocation->pool, &metrics);
-    for (const metric_t *metric = metric_table; metric->family; metric++)
-        if (metric->member)
-            put_metric(result, metric, metric_in(metric, &metrics));
+    put_metrics(result, metric_table, &metrics);
     put_text(result, "last_error", *metrics.last_error ? metrics.last_error : NULL);
-    return POOL_OK;
+    return put_replicas(result, invocation->pool);
 }
 
 pool_status_t command_config(invocation_t *invocation)

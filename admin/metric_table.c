@@ -11,6 +11,12 @@ static const char *status_name(size_t index)
     return pool_status_name((pool_status_t)index);
 }
 
+static const char *replica_state_name(size_t index)
+{
+    return (const char *[]){"up", "lagging", "down"}[index];
+}
+
+static const label_t replica_states = {"state", 0, 3, replica_state_name};
 static const label_t reasons = {"reason", 0, CLOSE_REASON_COUNT, reason_name};
 static const label_t failures = {"status", POOL_OK + 1, STATUS_COUNT, status_name};
 
@@ -61,5 +67,19 @@ const metric_t metric_table[] = {
      "Transactions committed in groups", NULL},
     {"mean_group_size", "mean_group_size", METRIC_MEAN, AT(mean_group_size),
      "Transactions for each group commit, since the pool opened", NULL},
+    {0},
+};
+
+#define IN_REPLICA(member) offsetof(replica_metrics_t, member)
+
+const metric_t replica_metric_table[] = {
+    {"state", "replica_state", METRIC_STATE, IN_REPLICA(state), "1 for the state that the replica is in, else 0",
+     &replica_states},
+    {"lag_ms", "replica_lag_seconds", METRIC_TIME, IN_REPLICA(lag), "How far the replica is behind the primary", NULL},
+    {"total", "replica_connections", METRIC_GAUGE, IN_REPLICA(stats.total), "Open connections to the replica", NULL},
+    {"active", "replica_connections_active", METRIC_GAUGE, IN_REPLICA(stats.active),
+     "Connections to the replica that are on loan", NULL},
+    {"acquired", "replica_connections_acquired", METRIC_COUNTER, IN_REPLICA(stats.acquired),
+     "Loans made on the replica", NULL},
     {0},
 };

@@ -10,15 +10,22 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* The figures of a pool, or of one of its replicas. */
+typedef struct {
+    const char *pool, *host; /* escaped; `host` is NULL for the pool itself */
+    const void *metrics;
+} sample_t;
+
 typedef struct {
     char *label; /* the pool's name, escaped */
     metrics_t metrics;
-} sample_t;
+    replica_metrics_t *replicas;
+    size_t replica_count;
+} reading_t;
 
 typedef struct {
     FILE *out;
     bool failed;
-    const sample_t *first, *end;
     char family[64];
 } page_t;
 
@@ -36,10 +43,12 @@ static void begin_family(page_t *page, const char *name, const char *type, const
     print(page, "# HELP %s %s.\n# TYPE %s %s\n", page->family, help, page->family, type);
 }
 
-/* The family's name and the pool's label. The caller closes the brace. */
+/* The family's name and the sample's labels. The caller closes the brace. */
 static void begin_line(page_t *page, const sample_t *sample, const char *suffix)
 {
-    print(page, "%s%s{pool=\"%s\"", page->family, suffix, sample->label);
+    print(page, "%s%s{pool=\"%s\"", page->family, suffix, sample->pool);
+    if (sample->host)
+        print(page, ",host=\"%s\"", sample->host);
 }
 
 static void print_count(page_t *page, const sample_t *sample, const char *suffix, uint64_t count)
@@ -54,8 +63,6 @@ static void print_seconds(page_t *page, const sample_t *sample, const char *suff
     begin_line(page, sample, suffix);
     print(page, "} %s\n", decimal(digits, microseconds, SECOND / MICROSECOND));
 }
-
-#define FOR_EACH_SAMPLE(page) for (const sample_t *sample = (page)->first; sample < (page)->end; sample++)
 
 /* Each bucket is a series to store, so only 1, 2.5 and 5 times a power of ten are shown. */
 static bool is_shown(int64_t bound)
@@ -91,9 +98,17 @@ static void print_counters(page_t *page, const sample_t *sample, const label_t *
     }
 }
 
+static void print_state(page_t *page, const sample_t *sample, const label_t *label, const char *state)
+{
+    for (size_t i = label->first; i < label->end; i++) {
+        begin_line(page, sample, "");
+        print(page, ",%s=\"%s\"} %d\n", label->name, label->value(i), strcmp(label->value(i), state) == 0);
+    }
+}
+
 static void print_metric(page_t *page, const sample_t *sample, const metric_t *metric)
 {
-    const void *value = metric_in(metric, &sample->metrics);
+    const void *value = metric_in(metric, sample->metrics);
     char digits[DECIMAL_SIZE];
     switch (metric->kind) {
     case METRIC_COUNTER:
@@ -104,7 +119,11 @@ static void print_metric(page_t *page, const sample_t *sample, const metric_t *m
         print_count(page, sample, "", *(const bool *)value);
         break;
     case METRIC_TIME:
-        print_seconds(page, sample, "", *(const int64_t *)value / MICROSECOND);
+        if (*(const int64_t *)value >= 0)
+            print_seconds(page, sample, "", *(const int64_t *)value / MICROSECOND);
+        break;
+    case METRIC_STATE:
+        print_state(page, sample, metric->label, *(const char *const *)value);
         break;
     case METRIC_MEAN:
         begin_line(page, sample, "");
@@ -126,25 +145,6 @@ static const char *type_of(const metric_t *metric)
     return metric->kind == METRIC_COUNTER || metric->kind == METRIC_COUNTERS ? "counter" : "gauge";
 }
 
-/* NULL if out of memory. */
-static char *print_page(const sample_t *samples, size_t count)
-{
-    char *text = NULL;
-    size_t size;
-    page_t page = {.out = open_memstream(&text, &size), .first = samples, .end = samples + count};
-    if (!page.out)
-        return NULL;
-    for (const metric_t *metric = metric_table; metric->family; metric++) {
-        begin_family(&page, metric->family, type_of(metric), metric->help);
-        FOR_EACH_SAMPLE (&page)
-            print_metric(&page, sample, metric);
-    }
-    if (fclose(page.out) == 0 && !page.failed)
-        return text;
-    free(text);
-    return NULL;
-}
-
 static char *label_value(const char *name)
 {
     char *valid = utf8_repair(name, "\\");
@@ -162,19 +162,62 @@ static char *label_value(const char *name)
     return label;
 }
 
+static void print_replicas(page_t *page, const reading_t *reading, const metric_t *metric)
+{
+    for (size_t i = 0; i < reading->replica_count; i++) {
+        char *host = label_value(reading->replicas[i].host);
+        page->failed |= !host;
+        print_metric(page, &(sample_t){reading->label, host, &reading->replicas[i]}, metric);
+        free(host);
+    }
+}
+
+/* NULL if out of memory. */
+static char *print_page(const reading_t *readings, size_t count)
+{
+    char *text = NULL;
+    size_t size;
+    page_t page = {.out = open_memstream(&text, &size)};
+    if (!page.out)
+        return NULL;
+    for (const metric_t *metric = metric_table; metric->family; metric++) {
+        begin_family(&page, metric->family, type_of(metric), metric->help);
+        for (size_t i = 0; i < count; i++)
+            print_metric(&page, &(sample_t){readings[i].label, NULL, &readings[i].metrics}, metric);
+    }
+    for (const metric_t *metric = replica_metric_table; metric->family; metric++) {
+        begin_family(&page, metric->family, type_of(metric), metric->help);
+        for (size_t i = 0; i < count; i++)
+            print_replicas(&page, &readings[i], metric);
+    }
+    if (fclose(page.out) == 0 && !page.failed)
+        return text;
+    free(text);
+    return NULL;
+}
+
+/* False if out of memory. */
+static bool take_reading(pool_t *pool, reading_t *reading)
+{
+    control_metrics(pool, &reading->metrics);
+    reading->label = label_value(control_name(pool));
+    return reading->label && control_replicas(pool, &reading->replicas, &reading->replica_count) == POOL_OK;
+}
+
 pool_status_t command_prometheus(invocation_t *invocation)
 {
     size_t count = invocation->chosen.count, taken = 0;
-    sample_t *samples = calloc(count + 1, sizeof *samples);
-    if (!samples)
+    reading_t *readings = calloc(count + 1, sizeof *readings);
+    if (!readings)
         return fail_no_memory();
-    for (; taken < count && (samples[taken].label = label_value(control_name(invocation->chosen.pools[taken])));
-         taken++)
-        control_metrics(invocation->chosen.pools[taken], &samples[taken].metrics);
-    char *text = taken == count ? print_page(samples, count) : NULL;
-    while (taken)
-        free(samples[--taken].label);
-    free(samples);
+    while (taken < count && take_reading(invocation->chosen.pools[taken], &readings[taken]))
+        taken++;
+    char *text = taken == count ? print_page(readings, count) : NULL;
+    for (size_t i = 0; i < count; i++) {
+        free(readings[i].label);
+        free(readings[i].replicas);
+    }
+    free(readings);
     if (!text)
         return fail_no_memory();
     put_text(invocation->result, "text", text);

@@ -10,7 +10,7 @@ groups:
           severity: critical
         annotations:
           summary: Borrowers of pool {{ $labels.pool }} are getting no connection.
-          description: "`poolctl connections` shows who holds them, and `poolctl events` what went wrong."
+          description: "`poolctl diagnose` says why."
 
       - alert: PoolExhausted
         expr: libpool_connections_pending > 0 and libpool_connections_active >= libpool_connections_max
@@ -19,7 +19,7 @@ groups:
           severity: warning
         annotations:
           summary: Every connection of pool {{ $labels.pool }} is on loan, and borrowers are waiting.
-          description: Look for long loans in `poolctl connections` before you `poolctl resize`.
+          description: Run `poolctl diagnose` before you `poolctl resize`.
 
       - alert: PoolCannotConnect
         expr: >
@@ -56,3 +56,59 @@ groups:
         annotations:
           summary: A loan from pool {{ $labels.pool }} outlasted leak_detection_threshold.
           description: "`poolctl events` names the borrower's file and line."
+
+      - alert: PoolNearlyFull
+        expr: libpool_connections_peak_active >= 0.9 * libpool_connections_max and libpool_connections_max > 2
+        for: 30m
+        labels:
+          severity: info
+        annotations:
+          summary: Pool {{ $labels.pool }} has had almost no connection to spare for half an hour.
+          description: "`poolctl sites` shows what holds them."
+
+      - alert: PoolStatementsFailing
+        expr: >
+          sum without (status) (rate(libpool_statement_errors_total{status!="constraint"}[5m]))
+          > 0.05 * rate(libpool_statements_total[5m])
+        for: 2m
+        labels:
+          severity: critical
+        annotations:
+          summary: More than one statement in 20 fails on pool {{ $labels.pool }}.
+          description: "`poolctl statements` shows which."
+
+      - alert: PoolStatementsSlow
+        expr: histogram_quantile(0.99, rate(libpool_statement_seconds_bucket[5m])) > 1
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: One statement in 100 on pool {{ $labels.pool }} takes over a second.
+          description: "`poolctl statements` shows which."
+
+      - alert: PoolRetrying
+        expr: rate(libpool_retries_total[5m]) > 0.1 * rate(libpool_connections_acquired_total[5m])
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: One loan in ten of pool {{ $labels.pool }} repeats a transaction.
+          description: Look for deadlocks and lost connections in statement_errors of `poolctl metrics`.
+
+      - alert: PoolResettingSessions
+        expr: rate(libpool_resets_total[5m]) > 0.25 * rate(libpool_connections_acquired_total[5m])
+        for: 30m
+        labels:
+          severity: info
+        annotations:
+          summary: One loan in four of pool {{ $labels.pool }} ends with a reset of its session.
+          description: "`poolctl diagnose` has advice."
+
+      - alert: PoolReplicaUnused
+        expr: libpool_replica_state{state="up"} == 0
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: Replica {{ $labels.host }} of pool {{ $labels.pool }} is down or lags, and gets no reads.
+          description: "`poolctl diagnose` says why."

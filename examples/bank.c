@@ -1,4 +1,5 @@
-/* A service to try poolctl on: threads move money between accounts until SIGINT or SIGTERM. */
+/* A service to try poolctl on: threads move money between accounts until SIGINT or SIGTERM.
+ * SIGUSR1 starts and stops a job with a fault, for `poolctl diagnose` to find. */
 #include <inttypes.h>
 #include <pool.h>
 #include <pthread.h>
@@ -10,6 +11,8 @@
 #include <time.h>
 
 enum { TELLERS = 16, ACCOUNTS = 100, OPENING_BALANCE = 1000, PAUSE_NS = 20 * 1000 * 1000 };
+
+enum { CLERKS = 4, LETTER_NS = 200 * 1000 * 1000 };
 
 typedef struct {
     pool_t *pool;
@@ -23,7 +26,7 @@ typedef struct {
     int64_t amount; /* from low to high, or the other way if negative */
 } transfer_t;
 
-static atomic_bool closing;
+static atomic_bool closing, mailing;
 
 static int report(const char *step)
 {
@@ -97,12 +100,38 @@ static void *serve(void *arg)
     return NULL;
 }
 
+/* The fault: it keeps its connection while it posts the letter, which is slow and needs none. */
+static void *mail_balances(void *pool)
+{
+    pthread_setname_np(pthread_self(), "clerk");
+    pool_conn_t conn;
+    while (mailing && pool_acquire(pool, &conn) == POOL_OK) {
+        int64_t balance;
+        if (query_number(conn, "SELECT MAX(balance) FROM bank_accounts", &balance) == POOL_OK)
+            nanosleep(&(struct timespec){.tv_nsec = LETTER_NS}, NULL);
+        pool_release(conn);
+    }
+    return NULL;
+}
+
+static pthread_t clerks[CLERKS];
+static unsigned clerks_at_work;
+
+static void set_mailing(pool_t *pool, bool wanted)
+{
+    mailing = wanted;
+    while (wanted && clerks_at_work < CLERKS && pthread_create(&clerks[clerks_at_work], NULL, mail_balances, pool) == 0)
+        clerks_at_work++;
+    while (!wanted && clerks_at_work > 0)
+        pthread_join(clerks[--clerks_at_work], NULL);
+}
+
 static pool_status_t count_money(pool_conn_t conn, void *total)
 {
     return query_number(conn, "SELECT SUM(balance) FROM bank_accounts", total);
 }
 
-static int run(pool_t *pool, const sigset_t *endings)
+static int run(pool_t *pool, const sigset_t *signals)
 {
     pool_admin_t *admin;
     if (prepare_database(pool) != POOL_OK)
@@ -119,12 +148,14 @@ static int run(pool_t *pool, const sigset_t *endings)
     }
     printf("bank: %u tellers at work; the admin socket is %s\n", started, pool_admin_path(admin));
     fflush(stdout);
-    sigwait(endings, &(int){0});
+    for (int caught; sigwait(signals, &caught) == 0 && caught == SIGUSR1;)
+        set_mailing(pool, !mailing);
 
     /* Let the last transfers finish, even if an operator has left the pool suspended. */
     closing = true;
     pool_admin_stop(admin);
     pool_resume(pool);
+    set_mailing(pool, false);
     int64_t done = 0, failed = 0, total = 0, expected = (int64_t)ACCOUNTS * OPENING_BALANCE;
     for (unsigned i = 0; i < started; i++) {
         pthread_join(tellers[i].thread, NULL);
@@ -145,11 +176,12 @@ int main(int argc, char **argv)
         return 2;
     }
     /* Blocked before any thread starts, so that they reach only sigwait(). */
-    sigset_t endings;
-    sigemptyset(&endings);
-    sigaddset(&endings, SIGINT);
-    sigaddset(&endings, SIGTERM);
-    pthread_sigmask(SIG_BLOCK, &endings, NULL);
+    sigset_t signals;
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGINT);
+    sigaddset(&signals, SIGTERM);
+    sigaddset(&signals, SIGUSR1);
+    pthread_sigmask(SIG_BLOCK, &signals, NULL);
 
     pool_t *pool = NULL;
     pool_config_t *config = pool_config_new();
@@ -160,7 +192,7 @@ int main(int argc, char **argv)
     pool_config_free(config);
     if (status != POOL_OK)
         return report("cannot open the pool");
-    int outcome = run(pool, &endings);
+    int outcome = run(pool, &signals);
     pool_close(pool);
     return outcome;
 }

@@ -5,6 +5,7 @@
 #include "pool/driver_call.h"
 #include "pool/events.h"
 #include "pool/worker.h"
+#include "replicas/replicas.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -59,7 +60,7 @@ static void describe(entry_t *entry, snapshot_t *snapshot)
     describe_loan(entry, word, snapshot);
 }
 
-void control_connections(pool_t *pool, void (*visit)(void *arg, const connection_report_t *connection), void *arg)
+static void visit_bag(pool_t *pool, void (*visit)(void *arg, const connection_report_t *connection), void *arg)
 {
     /* One entry to a turn of the lock, so that a big pool's waiters are not held up. */
     FOR_EACH_ENTRY (entry, pool) {
@@ -72,6 +73,14 @@ void control_connections(pool_t *pool, void (*visit)(void *arg, const connection
         if (open)
             visit(arg, &snapshot.report);
     }
+}
+
+void control_connections(pool_t *pool, void (*visit)(void *arg, const connection_report_t *connection), void *arg)
+{
+    visit_bag(pool, visit, arg);
+    FOR_EACH_PART (part, pool)
+        if (!replicas_is_lobby(part))
+            visit_bag(part, visit, arg);
 }
 
 /* The entry stays with its borrower until the release, but is no longer one of the pool's connections. */
@@ -108,15 +117,25 @@ NEEDS(pool_lock) static pool_status_t abort_entry(pool_t *pool, entry_t *entry, 
     }
 }
 
-pool_status_t control_abort(pool_t *pool, uint64_t number, int64_t uses)
+/* False if the connection is not in this bag. */
+static bool abort_in_bag(pool_t *bag, uint64_t number, int64_t uses, pool_status_t *status)
 {
-    lock_pool(pool);
+    lock_pool(bag);
     entry_t *found = NULL;
-    FOR_EACH_ENTRY (entry, pool)
+    FOR_EACH_ENTRY (entry, bag)
         if (entry->phase == PHASE_OPEN && entry->number == number)
             found = entry;
-    pool_status_t status = found ? abort_entry(pool, found, uses)
-                                 : fail(POOL_MISUSE, "pool \"%s\" has no connection %" PRIu64, pool->name, number);
-    unlock_pool(pool);
-    return status;
+    if (found)
+        *status = abort_entry(bag, found, uses);
+    unlock_pool(bag);
+    return found;
+}
+
+pool_status_t control_abort(pool_t *pool, uint64_t number, int64_t uses)
+{
+    pool_status_t status = POOL_OK;
+    bool found = abort_in_bag(pool, number, uses, &status);
+    FOR_EACH_PART (part, pool)
+        found = found || (!replicas_is_lobby(part) && abort_in_bag(part, number, uses, &status));
+    return found ? status : fail(POOL_MISUSE, "pool \"%s\" has no connection %" PRIu64, pool->name, number);
 }

@@ -55,7 +55,18 @@ typedef struct {
     char last_error[ERROR_MESSAGE_SIZE]; /* the last failed connect, or "" if one has succeeded since */
 } metrics_t;
 
+/* What borrowers and statements met includes the replicas. The figures of connections are the primary's. */
 void control_metrics(pool_t *pool, metrics_t *metrics);
+
+typedef struct {
+    char host[264];
+    const char *state; /* "up", "lagging" or "down" */
+    int64_t lag;       /* negative if unknown */
+    pool_stats_t stats;
+} replica_metrics_t;
+
+/* In the order of replica_url. free() the array, after a failure too. */
+pool_status_t control_replicas(pool_t *pool, replica_metrics_t **replicas, size_t *count);
 
 /* The options in force, all from one moment, with passwords masked. Every number is there; a text
  * that is not set is NULL. pool_config_free() it. */

@@ -1,6 +1,7 @@
 /* The rules that turn a pool's last minute into findings. pool-admin(7) states each of them. */
 #include "control/control.h"
 #include "control/evidence.h"
+#include "replicas/replicas.h"
 
 #include <inttypes.h>
 #include <stdarg.h>
@@ -15,7 +16,9 @@
 enum { FINDINGS_PER_KIND = 3, FEW_ERRORS = 5, FEW_RESETS = 10 };
 
 typedef struct {
+    pool_t *pool;
     const evidence_t *evidence;
+    const evidence_t *bag; /* that of an exhausted replica if the primary is not exhausted, else `evidence` */
     void (*visit)(void *arg, const finding_t *finding);
     void *arg;
     bool explained; /* a finding has named a cause that more connections would not cure */
@@ -100,6 +103,22 @@ static void find_unreachable(diagnosis_t *diagnosis)
     diagnosis->explained = true;
 }
 
+static void judge_replica(void *diagnosis, const replica_report_t *replica)
+{
+    if (strcmp(replica->state, "down") == 0)
+        report(diagnosis, "replica_down", "Check that the replica is up, or take it out of replica_url.",
+               "The replica %s is down, and gets no reads: %s", replica->host, replica->problem);
+    else if (strcmp(replica->state, "lagging") == 0)
+        report(diagnosis, "replica_lagging",
+               "Check that it replicates, with GTIDs, and keeps up. Raise max_replica_lag if older data will do.",
+               "The replica %s gets no reads: %s", replica->host, replica->problem);
+}
+
+static void find_unused_replicas(diagnosis_t *diagnosis)
+{
+    replicas_visit(diagnosis->pool, judge_replica, diagnosis);
+}
+
 static void find_suspended(diagnosis_t *diagnosis)
 {
     const evidence_t *evidence = diagnosis->evidence;
@@ -112,7 +131,7 @@ static void find_suspended(diagnosis_t *diagnosis)
 
 static void find_nested_borrow(diagnosis_t *diagnosis)
 {
-    const evidence_t *evidence = diagnosis->evidence;
+    const evidence_t *evidence = diagnosis->bag;
     if (recently(evidence, COUNT_NESTED_WAITS) == 0 || !is_exhausted(evidence))
         return;
     report(diagnosis, "nested_borrow",
@@ -135,7 +154,7 @@ static void find_held_outside_sql(diagnosis_t *diagnosis)
         if (!site->text || loans->count == 0 || outside < loans->total / 2 || outside < evidence->held / 5 ||
             outside / loans->count < NOTICEABLE)
             continue;
-        if (!is_exhausted(evidence) && (outside < capacity / 2 || outside < LONG_TIME))
+        if (!is_exhausted(diagnosis->bag) && (outside < capacity / 2 || outside < LONG_TIME))
             continue;
         report(diagnosis, "held_outside_sql",
                "Release the connection before the slow work, and borrow again after it. If a loan never ends, look for "
@@ -167,7 +186,7 @@ static void find_slow_sql(diagnosis_t *diagnosis)
     const evidence_t *evidence = diagnosis->evidence;
     int64_t slow = evidence->slow_threshold ? evidence->slow_threshold : SLOW_STATEMENT;
     /* Without a threshold, one schema change at the start is not worth a finding. */
-    int64_t worth_telling = evidence->slow_threshold || is_exhausted(evidence) ? slow : LONG_TIME;
+    int64_t worth_telling = evidence->slow_threshold || is_exhausted(diagnosis->bag) ? slow : LONG_TIME;
     size_t found = 0;
     for (size_t i = 0; i < evidence->statements.count && found < FINDINGS_PER_KIND; i++) {
         const tally_line_t *statement = &evidence->statements.lines[i];
@@ -223,18 +242,23 @@ static void find_failing_sql(diagnosis_t *diagnosis)
 
 static void find_too_small(diagnosis_t *diagnosis)
 {
-    const evidence_t *evidence = diagnosis->evidence;
+    const evidence_t *evidence = diagnosis->bag;
     /* After a suspension or an outage, those who waited for its end fill any pool. */
     if (diagnosis->explained || evidence->suspended || evidence->switching ||
         recently(evidence, COUNT_RESUMPTIONS) > 0 || recently(evidence, COUNT_CONNECT_FAILURES) > 0)
         return;
     const char *advice = "Raise maximum_pool_size if the database has processors to spare. If it has none, set "
                          "overload_timeout to shed load.";
+    if (evidence->of_replica)
+        advice = "Raise replica_pool_size if the replica has processors to spare, or add a replica.";
     if (diagnosis->has_slow_sql)
-        advice = "Mend the slow SQL first. If borrowers still wait, raise maximum_pool_size.";
+        advice = "Mend the slow SQL first. If borrowers still wait, allow more connections.";
     char cause[100];
     if (is_exhausted(evidence))
-        snprintf(cause, sizeof cause, "The pool has reached its maximum_pool_size of %zu", evidence->maximum);
+        snprintf(cause, sizeof cause, "%s of %zu",
+                 evidence->of_replica ? "A replica has reached its replica_pool_size"
+                                      : "The pool has reached its maximum_pool_size",
+                 evidence->maximum);
     else if (evidence->limited_by_others && borrowers_suffer(evidence)) {
         snprintf(cause, sizeof cause, "The shared_limit is used up, and leaves this pool %s",
                  counted(evidence->open, "connection").text);
@@ -267,12 +291,19 @@ static void find_frequent_resets(diagnosis_t *diagnosis)
 pool_status_t control_diagnose(pool_t *pool, void (*visit)(void *arg, const finding_t *finding), void *arg)
 {
     /* Worst first, and causes before their effects. */
-    static void (*const rules[])(diagnosis_t *) = {find_unreachable,      find_suspended,      find_nested_borrow,
-                                                   find_held_outside_sql, find_failing_sql,    find_slow_sql,
-                                                   find_too_small,        find_frequent_resets};
-    evidence_t evidence;
+    static void (*const rules[])(diagnosis_t *) = {find_unreachable,   find_suspended,        find_unused_replicas,
+                                                   find_nested_borrow, find_held_outside_sql, find_failing_sql,
+                                                   find_slow_sql,      find_too_small,        find_frequent_resets};
+    evidence_t evidence, replica;
     pool_status_t status = evidence_gather(pool, &evidence);
-    diagnosis_t diagnosis = {.evidence = &evidence, .visit = visit, .arg = arg};
+    diagnosis_t diagnosis = {.pool = pool, .evidence = &evidence, .bag = &evidence, .visit = visit, .arg = arg};
+    FOR_EACH_PART (part, pool) {
+        if (is_exhausted(diagnosis.bag) || replicas_is_lobby(part))
+            continue;
+        evidence_of_bag(part, &replica);
+        if (is_exhausted(&replica))
+            diagnosis.bag = &replica;
+    }
     for (size_t i = 0; i < sizeof rules / sizeof *rules && status == POOL_OK; i++)
         rules[i](&diagnosis);
     evidence_free(&evidence);

@@ -4,6 +4,7 @@
 #include "pool/driver_call.h"
 #include "pool/stats.h"
 #include "pool/watch.h"
+#include "replicas/replicas.h"
 #include "usage/digest.h"
 
 #include <stdlib.h>
@@ -80,18 +81,33 @@ static bool add_open_loan(entry_t *entry, evidence_t *evidence)
         &(tally_t){.count = 1, .total = total, .max = held, .sql = sql, .native = native ? total - sql : 0});
 }
 
+static bool add_open_loans(const pool_t *bag, evidence_t *evidence)
+{
+    FOR_EACH_ENTRY (entry, bag)
+        if (!add_open_loan(entry, evidence))
+            return false;
+    return true;
+}
+
+void evidence_of_bag(pool_t *bag, evidence_t *evidence)
+{
+    *evidence = (evidence_t){.of_replica = bag->primary != NULL};
+    lock_pool(bag);
+    read_state(bag, evidence);
+    unlock_pool(bag);
+}
+
 pool_status_t evidence_gather(pool_t *pool, evidence_t *evidence)
 {
-    *evidence = (evidence_t){0};
-    lock_pool(pool);
-    read_state(pool, evidence);
-    unlock_pool(pool);
+    evidence_of_bag(pool, evidence);
     if (!pool->usage || !usage_list(pool->usage, TABLE_STATEMENTS, LIST_RECENT, &evidence->statements) ||
         !usage_list(pool->usage, TABLE_SITES, LIST_RECENT, &evidence->sites))
         return fail_no_memory();
-    FOR_EACH_ENTRY (entry, pool)
-        if (!add_open_loan(entry, evidence))
-            return fail_no_memory();
+    bool complete = add_open_loans(pool, evidence);
+    FOR_EACH_PART (part, pool)
+        complete = complete && add_open_loans(part, evidence);
+    if (!complete)
+        return fail_no_memory();
     tally_list_sort(&evidence->sites);
     for (size_t i = 0; i < evidence->sites.count; i++)
         evidence->held += evidence->sites.lines[i].tally.total;

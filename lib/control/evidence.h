@@ -14,7 +14,7 @@ typedef struct {
     size_t open, maximum, waiting;
     int64_t oldest_wait;
     timing_report_t waits;
-    bool suspended, switching, limited_by_others;
+    bool suspended, switching, limited_by_others, of_replica;
     const char *nested_site; /* may be NULL */
 
     size_t connects_under_way;
@@ -31,6 +31,8 @@ typedef struct {
     bool always_resets;
 } evidence_t;
 
+/* Only what one bag knows, such as a replica's: no statements and no sites. */
+void evidence_of_bag(pool_t *bag, evidence_t *evidence);
 /* evidence_free() it, after a failure too. */
 pool_status_t evidence_gather(pool_t *pool, evidence_t *evidence);
 void evidence_free(evidence_t *evidence);

@@ -31,7 +31,7 @@ static void mask_between_calls(void *arg, const char *sql, char *out, size_t siz
 
 static inline void identify(meter_t *meter, entry_t *entry, const char *sql, mask_fn *mask)
 {
-    const pool_t *pool = watching_pool(PEEK(entry->pool));
+    const pool_t *pool = whole_pool(PEEK(entry->pool));
     if (!entry->ledger && pool->usage)
         entry->ledger = usage_open_ledger(pool->usage);
     if (entry->ledger && option_of(pool, OPTION_STATISTICS))
@@ -64,7 +64,7 @@ void meter_ran(meter_t *meter, entry_t *entry, const char *sql, const pool_outco
 bool meter_needs_sql(const meter_t *meter, const entry_t *entry)
 {
     return meter->began &&
-           (trace_is_on() || option_of(watching_pool(PEEK(entry->pool)), OPTION_SLOW_STATEMENT_THRESHOLD) > 0);
+           (trace_is_on() || option_of(whole_pool(PEEK(entry->pool)), OPTION_SLOW_STATEMENT_THRESHOLD) > 0);
 }
 
 /* The message has no text of the database's, since an error may quote a value. */
@@ -104,7 +104,7 @@ pool_status_t meter_finish(meter_t *meter, entry_t *entry, const char *sql, pool
     if (!began)
         return status;
     meter->began = 0;
-    pool_t *pool = watching_pool(PEEK(entry->pool));
+    pool_t *pool = whole_pool(PEEK(entry->pool));
     if (meter->mark >= PEEK(pool->period_ends))
         stats_keep_time(pool, meter->mark);
     int64_t rows = later(meter->rows_read, status == POOL_OK ? meter->rows_changed : 0);

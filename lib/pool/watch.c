@@ -8,7 +8,7 @@
 
 static inline void count_site(pool_t *pool, entry_t *entry, const tally_t *tally)
 {
-    pool = watching_pool(pool);
+    pool = whole_pool(pool);
     if (!option_of(pool, OPTION_STATISTICS))
         return;
     const char *site = PEEK(entry->site);
@@ -45,7 +45,7 @@ void watch_describe(entry_t *entry, pool_trace_kind_t kind, loan_trace_t *out)
 {
     out->trace = (pool_trace_t){
         .size = sizeof out->trace,
-        .pool_name = copy_text(out->pool_name, sizeof out->pool_name, watching_pool(PEEK(entry->pool))->name),
+        .pool_name = copy_text(out->pool_name, sizeof out->pool_name, whole_pool(PEEK(entry->pool))->name),
         .host = copy_text(out->host, sizeof out->host, entry->host ? entry->host : ""),
         .site = PEEK(entry->site),
         .kind = kind,
@@ -69,7 +69,7 @@ void watch_borrow(entry_t *entry)
 
 void watch_refusal(pool_t *pool, const waiter_t *waiter, const char *tag, const kept_error_t *cause)
 {
-    pool = watching_pool(pool);
+    pool = whole_pool(pool);
     int64_t waited = waiter->since ? clock_now() - waiter->since : 0;
     /* A closed pool may be gone, unless the borrower had a reference. */
     if (waited > 0 && waiter->holds_pool && pool->usage && option_of(pool, OPTION_STATISTICS))

@@ -9,12 +9,6 @@
 /* The name in the table of sites for a borrower that gave none. */
 #define UNKNOWN_SITE "(unknown)"
 
-/* The pool that the program knows, whose statements, sites and traces include those of its replicas. */
-static inline pool_t *watching_pool(pool_t *pool)
-{
-    return pool->primary ? pool->primary : pool;
-}
-
 /* These take an entry whose loan has just begun, or is about to end. */
 void watch_wait(pool_t *pool, entry_t *entry, int64_t waited);
 void watch_hold(pool_t *pool, entry_t *entry, int64_t held);

@@ -109,7 +109,7 @@ Test(prometheus, every_metric_and_close_reason_is_in_the_manual)
 Test(prometheus, the_alert_rules_use_real_metrics_and_pass_promtool)
 {
     shop("shop");
-    assert_names_are_in(output_of("cat '" SOURCE_DIR "/examples/alerts.yml'"), scrape(), "{");
+    assert_names_are_in(output_of("cat '" SOURCE_DIR "/examples/alerts.yml'"), scrape(), "{ ");
     need_program("promtool");
     assert_contains(output_of("promtool check rules '" SOURCE_DIR "/examples/alerts.yml'"), "SUCCESS");
 }
