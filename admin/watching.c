@@ -30,7 +30,7 @@ static pool_status_t put_table(invocation_t *invocation, table_id_t table, const
     json_out_t array = put_array(invocation->result, name);
     for (size_t i = 0; i < list.count && i < limit; i++)
         put_line(put_object(array, NULL), &list.lines[i]);
-    tally_list_free(&list);
+    control_usage_free(&list);
     return status;
 }
 

@@ -96,8 +96,9 @@ pool_status_t control_events(pool_t *pool, void (*visit)(void *arg, const event_
 
 /* Statements, call sites, and what they show to be wrong */
 
-/* All since the last reset, costliest first. tally_list_free() it. */
+/* All since the last reset, costliest first. */
 pool_status_t control_usage(pool_t *pool, table_id_t table, bool reset, tally_list_t *list);
+void control_usage_free(tally_list_t *list);
 
 typedef struct {
     const char *kind;

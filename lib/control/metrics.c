@@ -159,3 +159,8 @@ pool_status_t control_usage(pool_t *pool, table_id_t table, bool reset, tally_li
     return pool->usage && usage_list(pool->usage, table, reset ? LIST_AND_RESET : LIST_ALL, list) ? POOL_OK
                                                                                                   : fail_no_memory();
 }
+
+void control_usage_free(tally_list_t *list)
+{
+    tally_list_free(list);
+}

@@ -4,17 +4,27 @@
 #include <stdio.h>
 #include <string.h>
 
+static uint64_t word_at(const char *text)
+{
+    uint64_t word;
+    memcpy(&word, text, sizeof word);
+    return word;
+}
+
+/* Every statement pays for this, so it takes two words at a time. The last two may overlap those before. */
 uint64_t digest_text(const char *text)
 {
-    size_t left = strlen(text);
-    uint64_t digest = left, word;
-    for (; left >= sizeof word; text += sizeof word, left -= sizeof word) {
-        memcpy(&word, text, sizeof word);
-        digest = digest_number(digest ^ word);
+    enum { WORD = sizeof(uint64_t), PAIR = 2 * WORD };
+    size_t length = strlen(text);
+    char padded[PAIR] = {0};
+    const char *last = length < PAIR ? (text = memcpy(padded, text, length)) : text + length - PAIR;
+    uint64_t even = digest_number(length), odd = 0;
+    for (; text < last; text += PAIR) {
+        even = digest_number(even ^ word_at(text));
+        odd = digest_number(odd ^ word_at(text + WORD));
     }
-    for (word = 0; left > 0; left--)
-        word = word << 8 | (unsigned char)*text++;
-    digest = digest_number(digest_number(digest ^ word));
+    uint64_t digest =
+        digest_number(digest_number(digest_number(even ^ word_at(last))) ^ digest_number(odd ^ word_at(last + WORD)));
     return digest ? digest : 1;
 }
 

@@ -39,15 +39,23 @@ static inline slot_t *slot_at(ledger_t *ledger, uint64_t key, unsigned choice)
     return &ledger->slots[(key + choice) % SLOTS];
 }
 
-/* NULL unless the key has a slot, and the slot still has its row. */
-static inline slot_t *find_slot(ledger_t *ledger, table_id_t table, uint64_t key)
+__attribute__((noinline)) static slot_t *search_slots(ledger_t *ledger, table_id_t table, uint64_t key)
 {
     for (unsigned i = 0; i < SLOT_CHOICES; i++) {
         slot_t *slot = slot_at(ledger, key, i);
         if (slot->key == key && slot->table == table)
-            return table_row_is(&ledger->usage->tables[table], slot->row, key) ? slot : NULL;
+            return ledger->last_slot[table] = slot;
     }
     return NULL;
+}
+
+/* NULL unless the key has a slot, and the slot still has its row. */
+static inline slot_t *find_slot(ledger_t *ledger, table_id_t table, uint64_t key)
+{
+    slot_t *slot = ledger->last_slot[table];
+    if (!slot || slot->key != key || slot->table != table)
+        slot = search_slots(ledger, table, key);
+    return slot && table_row_is(&ledger->usage->tables[table], slot->row, key) ? slot : NULL;
 }
 
 /* With the usage's lock. */
@@ -96,7 +104,7 @@ __attribute__((noinline)) static void hand_in_early(usage_t *usage, slot_t *slot
 }
 
 /* Adds to the slot, if there is one, and releases the ledger's lock. */
-static inline void add_and_unlock(ledger_t *ledger, slot_t *slot, const tally_t *tally)
+__attribute__((always_inline)) static inline void add_and_unlock(ledger_t *ledger, slot_t *slot, const tally_t *tally)
 {
     if (slot)
         tally_add(&slot->pending, tally);
@@ -135,9 +143,13 @@ void ledger_count_statement(ledger_t *ledger, uint64_t key, pool_status_t status
     slot_t *slot = key ? find_slot(ledger, TABLE_STATEMENTS, key) : NULL;
     if (key && !slot)
         slot = make_slot(ledger, TABLE_STATEMENTS, key, NULL, time);
-    size_t bucket = 0;
-    while (time > ledger->usage->bounds[bucket])
+    const int64_t *bounds = ledger->usage->bounds;
+    size_t bucket = ledger->last_bucket;
+    while (time > bounds[bucket])
         bucket++;
+    while (bucket > 0 && time <= bounds[bucket - 1])
+        bucket--;
+    ledger->last_bucket = bucket;
 
     brief_lock_take(&ledger->lock);
     ledger->counts.of[COUNT_STATEMENTS + ((unsigned)status < STATUS_COUNT ? status : POOL_DRIVER)]++;

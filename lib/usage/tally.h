@@ -18,7 +18,6 @@ typedef struct {
             int64_t sql, wait;
             int64_t native; /* the rest of the loans that had the native handle, where the pool sees no SQL */
         };
-        int64_t details[3];
     };
 } tally_t;
 
@@ -28,8 +27,10 @@ static inline void tally_add(tally_t *sum, const tally_t *part)
     sum->total += part->total;
     if (part->max > sum->max)
         sum->max = part->max;
-    for (size_t i = 0; i < sizeof sum->details / sizeof *sum->details; i++)
-        sum->details[i] += part->details[i];
+    /* These three cover a statement's members too. */
+    sum->sql += part->sql;
+    sum->wait += part->wait;
+    sum->native += part->native;
 }
 
 typedef struct {

@@ -39,9 +39,11 @@ struct ledger {
     uint64_t buckets[TIMING_BUCKETS];
     slot_t slots[SLOTS];
 
-    alias_t aliases[ALIASES]; /* the owner's alone */
-    unsigned displaced;       /* the owner's too; spreads the choice of a slot to reuse */
-    ledger_t *next, **link;   /* under the usage's lock */
+    alias_t aliases[ALIASES];       /* the owner's alone */
+    slot_t *last_slot[TABLE_COUNT]; /* the owner's too: where to look first */
+    size_t last_bucket;             /* likewise */
+    unsigned displaced;             /* the owner's; spreads the choice of a slot to reuse */
+    ledger_t *next, **link;         /* under the usage's lock */
 };
 
 typedef struct {
