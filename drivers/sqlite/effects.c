@@ -76,6 +76,8 @@ static unsigned action_effects(int action, const char *first, const char *second
         return EFFECT_CHANGES_SCHEMA | EFFECT_CREATES_TABLE | EFFECT_DIRTIES;
     case SQLITE_DROP_TABLE:
         return EFFECT_CHANGES_SCHEMA | EFFECT_DROPS_TABLE;
+    case SQLITE_ALTER_TABLE:
+        return EFFECT_CHANGES_SCHEMA | EFFECT_ALTERS_TABLE | (is_temporary(schema) ? EFFECT_DIRTIES : 0);
     case SQLITE_READ:
         return is(first, "pragma_optimize") ? EFFECT_WRITES_UNSEEN : 0;
     case SQLITE_FUNCTION:
@@ -204,7 +206,8 @@ unsigned effects_of(const pool_session_t *session, sqlite3_stmt *handle)
         token_t first = token_starting_statement(sqlite3_sql(handle));
         if (is_vacuum_into(first))
             return EFFECT_BACKS_UP | EFFECT_FLEETING;
-        effects |= is_insert(first) ? EFFECT_INSERTS : 0;
+        if (is_insert(first))
+            effects |= EFFECT_INSERTS | (strcasestr(first.start, "from") ? EFFECT_MAY_COPY : 0);
     }
     if (writes || (effects & EFFECT_WRITES_UNSEEN))
         effects |= EFFECT_WRITES;
@@ -212,5 +215,6 @@ unsigned effects_of(const pool_session_t *session, sqlite3_stmt *handle)
     if (!(effects & (EFFECT_WRITES | EFFECT_CONTROLS)) && sqlite3_column_count(handle) == 0)
         effects |= EFFECT_FLEETING;
     /* rebuild.c must see these each time. */
-    return effects & (EFFECT_CREATES_TABLE | EFFECT_DROPS_TABLE) ? effects | EFFECT_FLEETING : effects;
+    return effects & (EFFECT_CREATES_TABLE | EFFECT_ALTERS_TABLE | EFFECT_DROPS_TABLE) ? effects | EFFECT_FLEETING
+                                                                                       : effects;
 }

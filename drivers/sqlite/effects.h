@@ -20,7 +20,9 @@ enum {
     EFFECT_TRIGGER_INSERTS = 0x1000,
     EFFECT_BACKS_UP = 0x2000, /* VACUUM INTO, which only reads this database */
     EFFECT_CREATES_TABLE = 0x4000,
-    EFFECT_DROPS_TABLE = 0x8000
+    EFFECT_DROPS_TABLE = 0x8000,
+    EFFECT_ALTERS_TABLE = 0x10000,
+    EFFECT_MAY_COPY = 0x20000 /* an INSERT that may have a FROM */
 };
 
 void effects_attach(pool_session_t *session);

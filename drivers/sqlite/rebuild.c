@@ -17,12 +17,24 @@ static const char keys_with_actions[] =
     " AND t.name <> k.\"table\" COLLATE NOCASE GROUP BY t.schema, t.name, k.id";
 enum { COLUMN_CHILD, COLUMN_PARENT, COLUMN_QUERY, COLUMN_SCHEMA };
 
+/* Foreign keys follow a table to its new name, so a table that was copied stays one under that name. */
+static void note_rename(rebuild_t *rebuild, sqlite3_stmt *alter)
+{
+    token_t table = token_table_name(token_after(token_after(token_starting_statement(sqlite3_sql(alter)))), NULL);
+    token_t action = token_after(table), to = token_after(action);
+    if (token_is(action, "RENAME") && token_is(to, "TO") &&
+        names_have(&rebuild->copied_tables, name_hash_of_token(table)))
+        names_add(&rebuild->copied_tables, name_hash_of_token(token_after(to)));
+}
+
 void rebuild_note(pool_session_t *session, sqlite3_stmt *handle, unsigned effects)
 {
     rebuild_t *rebuild = &session->rebuild;
     if ((effects & EFFECT_CREATES_TABLE) && !sqlite3_get_autocommit(session->db))
         rebuild->created_table = true;
-    if (!rebuild->created_table || !(effects & (EFFECT_INSERTS | EFFECT_CREATES_TABLE)))
+    if (effects & EFFECT_ALTERS_TABLE)
+        note_rename(rebuild, handle);
+    if (!rebuild->created_table || !(effects & (EFFECT_MAY_COPY | EFFECT_CREATES_TABLE)))
         return;
     for (token_t token = token_at(sqlite3_sql(handle)); token.kind != TOKEN_END; token = token_after(token)) {
         if (token_is(token, "FROM") || token_is(token, "JOIN"))

@@ -167,6 +167,9 @@ pool_status_t statement_bind(prepared_t *statement, pool_args_t args, bool copy,
     if (args.count != (size_t)statement->placeholders)
         return REFUSE(error, POOL_MISUSE, "wrong number of arguments: the statement takes %d and was given %zu",
                       statement->placeholders, args.count);
+    /* A cached statement was prepared before this transaction created its table. */
+    if (statement->effects & EFFECT_MAY_COPY)
+        rebuild_note(statement->session, statement->handle, statement->effects);
     size_t used = 0;
     for (int i = 0; i < statement->placeholders; i++) {
         const pool_value_t *value = &args.values[i];

@@ -20,7 +20,11 @@ Test(rebuild, inside_a_transaction_its_drop_is_refused)
 {
     const char *actions[] = {"CASCADE", "SET NULL", "SET DEFAULT"};
     char *scripts[] = {
-        "PRAGMA foreign_keys = off;" REBUILD, REBUILD, "pragma Foreign_Keys(0); drop table if exists Main.[t]",
+        "PRAGMA foreign_keys = off;" REBUILD,
+        REBUILD,
+        "pragma Foreign_Keys(0); drop table if exists Main.[t]",
+        COPY "ALTER TABLE t RENAME TO old; ALTER TABLE new_t RENAME TO t; DROP TABLE old",
+        COPY "alter table main.[T] rename to 'a b'; ALTER TABLE \"a b\" RENAME TO c; DROP TABLE c",
         "CREATE TEMP TABLE kept AS SELECT * FROM \"t\"; DROP TABLE `T`",
         "ALTER TABLE t RENAME TO old; CREATE TABLE t (id, v); INSERT INTO t SELECT * FROM old; DROP TABLE old"};
     for (size_t a = 0; a < sizeof actions / sizeof *actions; a++) {
@@ -31,6 +35,22 @@ Test(rebuild, inside_a_transaction_its_drop_is_refused)
         }
         pool_close(pool);
     }
+}
+
+Test(rebuild, a_second_try_with_cached_statements_is_refused_too)
+{
+    const char *steps[] = {"BEGIN", "CREATE TABLE n (id INTEGER PRIMARY KEY, v)", "INSERT INTO n SELECT * FROM t",
+                           "ALTER TABLE t RENAME TO old", "ALTER TABLE n RENAME TO t"};
+    pool_t *pool = pool_with_child("CASCADE");
+    pool_conn_t conn = borrow(pool);
+    for (int round = 0; round < 2; round++) {
+        for (size_t i = 0; i < sizeof steps / sizeof *steps; i++)
+            assert_ok(pool_exec(conn, steps[i], POOL_NO_ARGS));
+        assert_fails(pool_exec(conn, "DROP TABLE old", POOL_NO_ARGS), POOL_SQL, "rows of the child");
+        assert_ok(pool_rollback(conn));
+    }
+    assert_ok(pool_release(conn));
+    pool_close(pool);
 }
 
 Test(rebuild, the_way_that_the_manual_shows_works)
