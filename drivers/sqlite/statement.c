@@ -79,6 +79,42 @@ static char *with_question_marks(const char *sql)
     return copy;
 }
 
+/* Whether SQLite gave this ? or :name the argument after `highest`. A name that came before keeps its own. */
+static bool takes_next_argument(sqlite3_stmt *handle, token_t token, int highest)
+{
+    if (*token.start == '?')
+        return true;
+    const char *name = sqlite3_bind_parameter_name(handle, highest + 1);
+    return name && strlen(name) == token_size(token) && memcmp(name, token.start, token_size(token)) == 0;
+}
+
+/* In ":a, $1" both would get the first argument. `handle` was prepared from with_question_marks(sql). */
+static pool_status_t check_numbers_are_free(sqlite3_stmt *handle, const char *sql, pool_error_t *error)
+{
+    int count = sqlite3_bind_parameter_count(handle), highest = 0;
+    bool *taken = calloc((size_t)count + 1, sizeof *taken);
+    if (!taken)
+        return error_no_memory(error);
+    pool_status_t status = POOL_OK;
+    for (token_t token = token_at(sql); status == POOL_OK && token.kind != TOKEN_END; token = token_after(token)) {
+        if (token.kind != TOKEN_PLACEHOLDER)
+            continue;
+        if (numbered_size(token) || (*token.start == '?' && token_size(token) > 1)) {
+            long number = strtol(token.start + 1, NULL, 10);
+            if (number > highest && number <= count)
+                highest = (int)number;
+            else if (number <= count && taken[number] && *token.start != '?')
+                status = REFUSE(error, POOL_MISUSE,
+                                "%.*s means argument %ld, which an earlier placeholder without a number takes; "
+                                "number all placeholders or none",
+                                (int)numbered_size(token), token.start, number);
+        } else if (highest < count && takes_next_argument(handle, token, highest))
+            taken[++highest] = true;
+    }
+    free(taken);
+    return status;
+}
+
 static pool_status_t compile_single(pool_session_t *session, const char *sql, sqlite3_stmt **handle, unsigned *effects,
                                     pool_error_t *error)
 {
@@ -105,6 +141,8 @@ pool_status_t statement_new(pool_session_t *session, const char *sql, prepared_t
     sqlite3_stmt *handle;
     unsigned effects;
     pool_status_t status = compile_single(session, renumbered ? renumbered : sql, &handle, &effects, error);
+    if (status == POOL_OK && renumbered && (status = check_numbers_are_free(handle, sql, error)) != POOL_OK)
+        sqlite3_finalize(handle);
     free(renumbered);
     if (status != POOL_OK)
         return status;

@@ -194,6 +194,8 @@ Test(statements, a_numbered_placeholder_takes_the_argument_of_that_number)
                               {"SELECT $2", "b"},
                               {"SELECT '$1' /* $9 */ || $2 || ?1 AS [$7]", "$1ba"},
                               {"SELECT $2x || $1x", "ab"},
+                              {"SELECT :a || :a || $2 || $2", "aabb"},
+                              {"SELECT $1 || ? || $1", "aba"},
                               {"SELECT @0 || @1", "ab"}};
     pool_t *pool = pool_with_table("sqlite::memory:", 1);
     pool_conn_t conn = borrow(pool);
@@ -205,6 +207,9 @@ Test(statements, a_numbered_placeholder_takes_the_argument_of_that_number)
         assert_ok(pool_rows_close(rows));
     }
     assert_fails(pool_exec(conn, "SELECT $3, $1", POOL_ARGS(pool_int(1), pool_int(2))), POOL_MISUSE, "takes 3");
+    const char *clashes[] = {"SELECT :a, $1", "SELECT ?, @1", "SELECT ?1, :a, :a, :2", "SELECT :a, $2, $1::text"};
+    for (size_t i = 0; i < sizeof clashes / sizeof *clashes; i++)
+        assert_fails(pool_exec(conn, clashes[i], POOL_ARGS(pool_int(1))), POOL_MISUSE, "number all placeholders");
     assert_ok(pool_release(conn));
     pool_close(pool);
 }
