@@ -103,19 +103,81 @@ static bool only_inserts(pool_session_t *session, const char *sql)
     return code == SQLITE_OK && session->actions == 1;
 }
 
+/* For the table as the batch names it. NULL on failure. */
+static sqlite3_stmt *prepare_pragma(sqlite3 *db, const char *name, token_t schema, token_t table)
+{
+    char *sql = sqlite3_mprintf("PRAGMA %.*s%s%s(%.*s)", (int)token_size(schema), schema.start,
+                                schema.kind == TOKEN_END ? "" : ".", name, (int)token_size(table), table.start);
+    sqlite3_stmt *pragma = NULL;
+    if (sql)
+        sqlite3_prepare_v2(db, sql, -1, &pragma, NULL);
+    sqlite3_free(sql);
+    return pragma;
+}
+
 /* A statement of many rows must be able to undo itself, so it copies each page that it touches. With
  * the scattered pages of an index, that costs more than joining saves. */
 static bool has_no_index(sqlite3 *db, token_t schema, token_t table)
 {
-    char *sql = sqlite3_mprintf("PRAGMA %.*s%sindex_list(%.*s)", (int)token_size(schema), schema.start,
-                                schema.kind == TOKEN_END ? "" : ".", (int)token_size(table), table.start);
-    sqlite3_stmt *pragma = NULL;
-    if (sql)
-        sqlite3_prepare_v2(db, sql, -1, &pragma, NULL);
+    sqlite3_stmt *pragma = prepare_pragma(db, "index_list", schema, table);
     bool none = pragma && sqlite3_step(pragma) == SQLITE_DONE;
     sqlite3_finalize(pragma);
-    sqlite3_free(sql);
     return none;
+}
+
+/* True also for a word that names no function. */
+static bool is_deterministic(sqlite3 *db, token_t function)
+{
+    enum { COLUMN_NAME = 0, COLUMN_TYPE = 2, COLUMN_FLAGS = 5 };
+    sqlite3_stmt *row = NULL;
+    sqlite3_prepare_v2(db, "PRAGMA function_list", -1, &row, NULL);
+    /* A SQLite that was built without this pragma gives no columns. */
+    int code = sqlite3_column_count(row) > COLUMN_FLAGS ? SQLITE_ROW : SQLITE_ERROR;
+    while (code == SQLITE_ROW && (code = sqlite3_step(row)) == SQLITE_ROW) {
+        const char *name = (const char *)sqlite3_column_text(row, COLUMN_NAME);
+        const unsigned char *type = sqlite3_column_text(row, COLUMN_TYPE);
+        if (!name || !type ||
+            (*type == 's' && !(sqlite3_column_int(row, COLUMN_FLAGS) & SQLITE_DETERMINISTIC) &&
+             name_hash(name) == name_hash_of_token(function)))
+            break;
+    }
+    sqlite3_finalize(row);
+    return code == SQLITE_DONE;
+}
+
+static bool definition_is_deterministic(sqlite3 *db, const unsigned char *schema, const unsigned char *table)
+{
+    enum { EXPRESSION_DEPTH = 2 }; /* CREATE TABLE t (c DEFAULT (here)) */
+    char *sql =
+        sqlite3_mprintf("SELECT sql FROM \"%w\".sqlite_master WHERE type = 'table' AND name = %Q", schema, table);
+    sqlite3_stmt *query = NULL;
+    if (sql)
+        sqlite3_prepare_v2(db, sql, -1, &query, NULL);
+    sqlite3_free(sql);
+    const char *text = query && sqlite3_step(query) == SQLITE_ROW ? (const char *)sqlite3_column_text(query, 0) : NULL;
+    bool deterministic = text != NULL;
+    int depth = 0;
+    for (token_t token = token_at(text ? text : ""); deterministic && token.kind != TOKEN_END;
+         token = token_after(token)) {
+        depth += token_is_symbol(token, '(') - token_is_symbol(token, ')');
+        if (depth >= EXPRESSION_DEPTH && token.kind != TOKEN_SYMBOL && token_is_symbol(token_after(token), '('))
+            deterministic = is_deterministic(db, token);
+    }
+    sqlite3_finalize(query);
+    return deterministic;
+}
+
+/* A default or a CHECK can tell one statement from many through a function such as changes(). SQLite
+ * does not ask the authorizer about those. Without a schema, this looks at every table of that name. */
+static bool table_is_deterministic(sqlite3 *db, token_t schema, token_t table)
+{
+    sqlite3_stmt *tables = prepare_pragma(db, "table_list", schema, table);
+    int code = tables ? sqlite3_step(tables) : SQLITE_ERROR;
+    while (code == SQLITE_ROW &&
+           definition_is_deterministic(db, sqlite3_column_text(tables, 0), sqlite3_column_text(tables, 1)))
+        code = sqlite3_step(tables);
+    sqlite3_finalize(tables);
+    return code == SQLITE_DONE;
 }
 
 /* The statement for JOINED_ROWS rows, or NULL if they must run singly. sqlite3_free() it. */
@@ -124,7 +186,7 @@ static char *join_rows(pool_session_t *session, const pool_batch_t *batch)
     token_t schema = token_at(""), table, row;
     if (batch->rows < FEWEST_ROWS_TO_JOIN || batch->columns > MOST_JOINED_COLUMNS ||
         !parse_insert(batch->sql, &schema, &table, &row) || !only_inserts(session, batch->sql) ||
-        !has_no_index(session->db, schema, table))
+        !has_no_index(session->db, schema, table) || !table_is_deterministic(session->db, schema, table))
         return NULL;
     sqlite3_str *sql = sqlite3_str_new(NULL);
     sqlite3_str_append(sql, batch->sql, (int)(row.end - batch->sql));

@@ -8,6 +8,7 @@ TestSuite(batches, .timeout = 120);
 enum { ROWS = 700, COLUMNS = 3, ROUNDS = 4 };
 
 #define INTO "INTO u (id, a, b) VALUES (?, ?, ?)"
+#define AROUND_A "INSERT INTO u (id, b, c) VALUES (?, ?, ?)"
 
 static const struct {
     const char *schema, *sql;
@@ -31,6 +32,12 @@ static const struct {
     {"CREATE TABLE u (id INTEGER PRIMARY KEY, a, b);"
      "CREATE TRIGGER g AFTER INSERT ON u BEGIN UPDATE u SET b = changes() WHERE id = new.id; END",
      "INSERT " INTO, false},
+    {"CREATE TABLE u (id INTEGER PRIMARY KEY, a DEFAULT (changes()), b, c)", AROUND_A, false},
+    {"CREATE TEMP TABLE U (id INTEGER PRIMARY KEY, a DEFAULT (1 + \"Total_Changes\" ()), b, c)", AROUND_A, false},
+    {"CREATE TABLE u (id INTEGER PRIMARY KEY, a DEFAULT (abs(last_insert_rowid())), b, c)", AROUND_A, false},
+    {"CREATE TABLE u (id INTEGER PRIMARY KEY, a, b, CHECK (changes() < 2))", "INSERT " INTO, false},
+    {"CREATE TABLE u (id INTEGER PRIMARY KEY, a DEFAULT (max(1, 2)), b, c, changes DEFAULT (datetime('now')))",
+     AROUND_A, true},
 };
 
 static pool_value_t any_value(uint64_t *seed)
