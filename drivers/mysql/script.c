@@ -205,6 +205,62 @@ static bool at_line_end(const char *at)
     return at[strspn(at, " \t\r")] == '\n';
 }
 
+/* The name after USE. For the mysql client it may also be a string, or bare text such as my-shop. */
+static token_t read_database(lexer_t *lexer)
+{
+    token_t name = lexer_next(lexer);
+    if (token_ends_statement(name) || name.kind == TOKEN_STRING || name.kind == TOKEN_QUOTED_NAME)
+        return name;
+    for (;;) {
+        lexer_t ahead = *lexer;
+        token_t part = lexer_next(&ahead);
+        if (token_ends_statement(part) || part.text != lexer->at)
+            return name;
+        name = (token_t){TOKEN_SYMBOL, name.text, name.size + part.size};
+        *lexer = ahead;
+    }
+}
+
+/* Whether only spaces and comments come before the next line. */
+static bool ends_line(lexer_t lexer)
+{
+    const char *start = lexer.at;
+    return memchr(start, '\n', (size_t)(lexer_next(&lexer).text - start)) != NULL;
+}
+
+/* The name in a USE that the server would not take as it is written. Otherwise its size is 0. */
+static token_t database_to_quote(const script_t *script, const scan_t *statement)
+{
+    lexer_t lexer = {.at = statement->verb,
+                     .dialect = script->lexer.dialect,
+                     .in_script = true,
+                     .delimiter = script->lexer.delimiter};
+    if (!token_is(lexer_next(&lexer), "USE"))
+        return (token_t){0};
+    token_t name = read_database(&lexer);
+    bool is_string = name.kind == TOKEN_STRING && name.size > 2 && name.text[0] == name.text[name.size - 1];
+    bool is_last = lexer.at == statement->text + statement->size;
+    return is_last && (is_string || name.kind == TOKEN_SYMBOL || name.kind == TOKEN_NUMBER) ? name : (token_t){0};
+}
+
+static pool_status_t run_use(script_t *script, const scan_t *statement, token_t name)
+{
+    bool quoted = name.kind == TOKEN_STRING;
+    const char *end = name.text + name.size - quoted;
+    buffer_t sql = {0};
+    bool made = buffer_append(&sql, "USE `", strlen("USE `"));
+    for (const char *at = name.text + quoted; made && at < end;) {
+        at += quoted && at + 1 < end && (*at == '\\' || *at == *name.text);
+        size_t size = encoding_step(script->lexer.dialect.encoding, at, (size_t)(end - at));
+        made = buffer_append(&sql, at, size) && (*at != '`' || buffer_append(&sql, "`", 1));
+        at += size;
+    }
+    pool_status_t status = made && buffer_append(&sql, "`", 1) ? run_text(script, sql.data, sql.size, statement, 1)
+                                                               : out_of_memory(script->error);
+    buffer_free(&sql);
+    return status;
+}
+
 /* Like scan_statement(), but with the two commands of the mysql client that scripts commonly have. */
 static scan_t scan_command(lexer_t *lexer)
 {
@@ -213,8 +269,8 @@ static scan_t scan_command(lexer_t *lexer)
         token_t token = lexer_next(&ahead);
         if (token_is(token, "DELIMITER") && (*ahead.at == ' ' || *ahead.at == '\t') && !at_line_end(ahead.at))
             set_delimiter(&ahead);
-        else if (token_is(token, "USE") && !ahead.code_comment && !token_ends_statement(lexer_next(&ahead)) &&
-                 at_line_end(ahead.at)) {
+        else if (token_is(token, "USE") && !ahead.code_comment && !token_ends_statement(read_database(&ahead)) &&
+                 ends_line(ahead)) {
             /* USE needs no semicolon at the end of its line. */
             *lexer = ahead;
             lexer->in_statement = false;
@@ -241,11 +297,13 @@ static pool_status_t run_statements(script_t *script)
         bool forbidden = mode_forbids(session, statement.traits);
         /* Starting a group would overwrite what such a statement asks about. */
         bool must_follow_at_once = (statement.traits & SQL_LOOKS_BACK) && script->group_count == 0;
-        if (!forbidden && !must_follow_at_once && !(statement.traits & RUNS_ALONE))
+        token_t database = database_to_quote(script, &statement);
+        if (!forbidden && !must_follow_at_once && database.size == 0 && !(statement.traits & RUNS_ALONE))
             status = add_to_group(script, &statement);
         else if ((status = run_group(script)) == POOL_OK) {
             session->script.statement = statement.verb;
             status = forbidden                            ? mode_refuse(session, statement.traits, script->error)
+                     : database.size > 0                  ? run_use(script, &statement, database)
                      : !(statement.traits & SQL_HAS_BODY) ? run_alone(script, &statement)
                                                           : run_with_body(script, statement);
         }

@@ -44,6 +44,42 @@ TestOnBoth(script, every_way_to_separate_statements_works)
     scene_close(&scene);
 }
 
+TestOnBoth(script, use_takes_what_the_client_takes)
+{
+    static const char *const scripts[] = {
+        "USE information_schema -- why\nDO 1",
+        "USE information_schema # why\r\nDO 1",
+        "USE `information_schema` /* why */\nDO 1",
+        "use \"information_schema\"\nDO 1",
+        "DO 1; DO 2; DO 3; use 'information_schema'; DO 4",
+        "use \"information_schema\"",
+        "DELIMITER //\nUSE 'information_schema'//DO 1",
+    };
+    scene_t scene = scene_open(kind);
+    for (size_t i = 0; i < COUNT_OF(scripts); i++) {
+        POOL_AUTO pool_conn_t conn = borrow(scene.pool);
+        cr_assert_str_neq(query_text(conn, "SELECT DATABASE()"), "information_schema");
+        cr_assert(pool_script(conn, scripts[i]) == POOL_OK, "%s: %s", scripts[i], pool_errmsg());
+        cr_assert_str_eq(query_text(conn, "SELECT DATABASE()"), "information_schema", "%s", scripts[i]);
+    }
+    /* The server quotes the name that it could not use. */
+    static const char *const absent[][2] = {{"USE no-such\nDO 1", "database 'no-such'"},
+                                            {"USE 'a`;''b';", "database 'a`;'b'"}};
+    for (size_t i = 0; i < COUNT_OF(absent); i++) {
+        cr_assert_neq(pool_script(scene.onlooker, absent[i][0]), POOL_OK);
+        assert_contains(pool_errmsg(), absent[i][1]);
+    }
+    scene_close(&scene);
+}
+
+TestOnBoth(script, a_line_end_in_a_string_is_kept)
+{
+    scene_t scene = scene_open(kind);
+    assert_ok(pool_script(scene.onlooker, "SET @text = 'a\r\nb';\r\n"));
+    cr_assert_str_eq(query_text(scene.onlooker, "SELECT HEX(@text)"), "610D0A62");
+    scene_close(&scene);
+}
+
 TestOnBoth(script, an_error_names_the_line_where_its_statement_starts)
 {
     static const char *const cases[][2] = {
