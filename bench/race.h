@@ -30,7 +30,7 @@ static bool read_row(lease_t, int id);
 #define read_row(lease, id) ((void)(id), die("this contender cannot read"), false)
 #endif
 #ifdef CAN_WRITE
-static bool write_row(lease_t lease, int id);
+static bool write_row(lease_t, int id);
 #else
 #define write_row(lease, id) ((void)(id), die("this contender cannot write"), false)
 #endif

@@ -15,7 +15,7 @@ enum { KILLS = 16, THREADS = 6, JOBS = 40, PARTS = 3, MOST = 1 << 20, FAILS_EVER
 /* Shared with the child, so it outlasts the kill. */
 static struct {
     atomic_int next, acknowledgements;
-    atomic_char outcome[MOST]; /* a status plus 1, or 0 while there is none */
+    atomic_uchar outcome[MOST]; /* a status plus 1, or 0 while there is none */
 } * record;
 
 static pool_t *pool;
@@ -23,7 +23,7 @@ static pool_async_t *async;
 
 static pool_status_t write_parts(pool_conn_t conn, void *outcome)
 {
-    int64_t id = (atomic_char *)outcome - record->outcome;
+    int64_t id = (atomic_uchar *)outcome - record->outcome;
     pool_status_t status = POOL_OK;
     for (int part = 0; part < PARTS && status == POOL_OK; part++)
         status =
@@ -31,7 +31,7 @@ static pool_status_t write_parts(pool_conn_t conn, void *outcome)
     return status == POOL_OK && id % FAILS_EVERY == 0 ? POOL_CANCELLED : status;
 }
 
-static atomic_char *next_outcome(void)
+static atomic_uchar *next_outcome(void)
 {
     int id = record->next++;
     if (id >= MOST)
@@ -41,13 +41,13 @@ static atomic_char *next_outcome(void)
 
 static void note(pool_status_t status, void *outcome)
 {
-    *(atomic_char *)outcome = (char)(status + 1);
+    *(atomic_uchar *)outcome = (unsigned char)(status + 1);
     record->acknowledgements++;
 }
 
 static void *call_for_ever(void *unused)
 {
-    for (atomic_char *outcome; (outcome = next_outcome());)
+    for (atomic_uchar *outcome; (outcome = next_outcome());)
         note(pool_transact_with(pool, POOL_REQUEST(.flags = POOL_GROUP_COMMIT), write_parts, outcome), outcome);
     return unused;
 }

@@ -18,9 +18,9 @@ typedef struct {
     uint64_t job;
     pthread_t thread;
     pthread_t caller, ran_on;
+    sem_t ended;
     atomic_int runs;
     atomic_bool done;
-    sem_t ended;
     pool_status_t status;
     char message[256];
 } member_t;
