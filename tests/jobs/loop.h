@@ -11,19 +11,20 @@ extern pool_async_t *async;
 typedef struct job job_t;
 
 struct job {
+    void (*on_done)(job_t *job);
     /* Its function runs `sql`, waits while `held` is set, and runs `later_sql`. Each text may be NULL. */
     const char *sql, *later_sql;
     atomic_bool held;
-    void (*on_done)(job_t *job);
 
-    uint64_t id;
-    atomic_int runs, dones;
     atomic_bool holding; /* its function has reached the wait */
+    char sqlstate[6];
+    int code;
+    atomic_int runs, dones;
+    pool_status_t status;
+    uint64_t id;
     _Atomic uint64_t id_seen;
     pthread_t run_thread, done_thread;
-    pool_status_t status;
-    int code;
-    char sqlstate[6], message[1024];
+    char message[1024];
 };
 
 void loop_start(void);
