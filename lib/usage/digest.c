@@ -17,7 +17,7 @@ uint64_t digest_text(const char *text)
     enum { WORD = sizeof(uint64_t), PAIR = 2 * WORD };
     size_t length = strlen(text);
     char padded[PAIR] = {0};
-    const char *last = length < PAIR ? (text = memcpy(padded, text, length)) : text + length - PAIR;
+    const char *last = length < PAIR ? (text = memcpy(padded, text, length + 1)) : text + length - PAIR;
     uint64_t even = digest_number(length), odd = 0;
     for (; text < last; text += PAIR) {
         even = digest_number(even ^ word_at(text));
