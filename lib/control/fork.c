@@ -20,26 +20,24 @@
  * for TLS: a call that only waits for the network holds no lock. */
 #define SERVER_CALL_WAIT (100 * MILLISECOND)
 #define LONGEST_WAIT (2 * SECOND)
+/* TLS logins compute one after another, so a pool's worth takes seconds on a busy machine. */
+#define LONGEST_SERVER_COMPUTING (30 * SECOND)
 #define LOOK_INTERVAL (2 * MILLISECOND)
 
-/* Returns whether no call is left. */
-static bool quieten(pool_t *pool)
+static void quieten(pool_t *pool)
 {
     lock_pool(pool);
     pool->run.forking = true;
     int64_t wait = pool->driver->flags & POOL_DRIVER_IN_PROCESS ? LONGEST_WAIT : SERVER_CALL_WAIT;
-    bool quiet;
     for (;;) {
         const size_t *busy = pool->run.workers.busy;
         bool has_workers = busy[WORK_CONNECT] + busy[WORK_CHECK] + busy[WORK_CLOSE] > 0;
         int64_t since = later(has_workers ? pool->run.workers.last_work_at : 0, replicas_busy_since(pool));
-        quiet = since == 0;
-        if (quiet || clock_now() >= since + wait)
+        if (since == 0 || clock_now() >= since + wait)
             break;
         await_change(pool, since + wait);
     }
     unlock_pool(pool);
-    return quiet;
 }
 
 /* Whether it is one of ours that calls drivers, and is running or waits for a processor or a disk. */
@@ -65,12 +63,35 @@ static bool any_is_computing(void)
     return found;
 }
 
-/* It takes two calm looks in a row, since a lock may change hands during one. */
-static void await_computing_calls(void)
+/* How long the pool's calls may go on computing, or 0 if it has none. A cancel counts, since it logs in too. */
+NEEDS(pool_lock) static int64_t time_to_compute(const pool_t *pool)
 {
-    int64_t deadline = clock_now() + LONGEST_WAIT;
-    for (int calm = 0; (calm = any_is_computing() ? 0 : calm + 1) < 2 && clock_now() < deadline;)
+    bool has_calls = replicas_busy_since(pool) != 0;
+    for (work_kind_t kind = 0; kind < WORK_KINDS; kind++)
+        has_calls |= pool->run.workers.busy[kind] > 0;
+    if (!has_calls)
+        return 0;
+    return pool->driver->flags & POOL_DRIVER_IN_PROCESS ? LONGEST_WAIT : LONGEST_SERVER_COMPUTING;
+}
+
+/* It takes two calm looks in a row, since a lock may change hands during one. The pools are locked
+ * for the second, so that no call starts between that look and the fork. */
+UNCHECKED_LOCKING static void lock_pools_when_calm(void)
+{
+    int64_t start = clock_now();
+    for (bool was_calm = false;;) {
+        int64_t wait = 0;
+        for (pool_t *pool = registry_first(); pool; pool = pool->next) {
+            lock_pool(pool);
+            wait = later(wait, time_to_compute(pool));
+        }
+        if (clock_now() >= start + wait || (was_calm && !any_is_computing()))
+            return;
+        for (pool_t *pool = registry_first(); pool; pool = pool->next)
+            unlock_pool(pool);
+        was_calm = !any_is_computing();
         sleep_until(clock_now() + LOOK_INTERVAL);
+    }
 }
 
 UNCHECKED_LOCKING static void before_fork(void)
@@ -78,13 +99,9 @@ UNCHECKED_LOCKING static void before_fork(void)
     mutex_lock(&loader_lock);
     mutex_lock(&watchdog_lock);
     mutex_lock(&registry_lock);
-    bool quiet = true;
     for (pool_t *pool = registry_first(); pool; pool = pool->next)
-        quiet &= quieten(pool);
-    if (!quiet)
-        await_computing_calls();
-    for (pool_t *pool = registry_first(); pool; pool = pool->next)
-        lock_pool(pool);
+        quieten(pool);
+    lock_pools_when_calm();
     mutex_lock(&leaf_lock);
 }
 

@@ -3,6 +3,7 @@
 
 #include <fcntl.h>
 #include <netinet/in.h>
+#include <sched.h>
 #include <signal.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -200,5 +201,57 @@ TestOnBoth(host, a_child_leaves_the_parents_sessions_alone)
     cr_assert_eq(query_int(idle, "SELECT COUNT(*) FROM t"), 1);
     assert_ok(pool_release(idle));
     assert_ok(pool_release(lent));
+    pool_close(pool);
+}
+
+/* The connects that fill the pool are still under way, and MySQL's use TLS. */
+Test(host, a_child_forked_just_after_opening_connects)
+{
+    pool_t *pool = open_pool(server_database(SERVER_MYSQL), "maximum_pool_size", "8", "login_timeout", "60s", NULL);
+    pid_t child = safe_fork();
+    if (child == 0) {
+        pool_conn_t conn;
+        _exit(pool_acquire_within(pool, 60000, &conn) == POOL_OK ? 0 : 1);
+    }
+    int status;
+    cr_assert_eq(waitpid(child, &status, 0), child);
+    cr_assert_eq(status, 0);
+    pool_close(pool);
+}
+
+static atomic_bool should_compute, computing;
+
+/* Stands for many TLS logins that take turns with the client library's lock. */
+static pool_status_t compute_for_seconds(pool_conn_t conn, void *arg)
+{
+    (void)conn, (void)arg;
+    if (atomic_exchange(&should_compute, false)) {
+        computing = true;
+        for (int64_t end = now_ms() + 2600; now_ms() < end;)
+            sched_yield();
+        computing = false;
+    }
+    return POOL_OK;
+}
+
+Test(host, a_fork_outwaits_logins_that_compute_for_seconds)
+{
+    pool_config_t *config = pool_config_new();
+    pool_t *pool;
+    assert_ok(pool_config_set(config, "url", server_database(SERVER_MARIADB)));
+    assert_ok(pool_config_set(config, "maximum_pool_size", "1"));
+    assert_ok(pool_config_set(config, "login_timeout", "60s"));
+    assert_ok(pool_config_on_connect(config, compute_for_seconds, NULL, NULL));
+    assert_ok(pool_open(config, &pool));
+    pool_config_free(config);
+    should_compute = true;
+    assert_ok(pool_soft_evict(pool));
+    wait_until(!should_compute);
+    pid_t child = fork();
+    if (child == 0)
+        _exit(computing);
+    int status;
+    cr_assert_eq(waitpid(child, &status, 0), child);
+    cr_assert_eq(status, 0);
     pool_close(pool);
 }
