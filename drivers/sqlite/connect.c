@@ -173,7 +173,7 @@ void session_disconnect(pool_session_t *session)
     turn_give(session);
     if (session->holds_file)
         file_release(&session->target->database->file);
-    session_forget_rebuild(session);
+    session_forget_transaction(session);
     session->mode = 0;
     session->pages_written = 0;
     session->read_transaction = session->shared_undone = session->holds_file = session->refuses_writes = false;

@@ -58,7 +58,8 @@ static unsigned action_effects(int action, const char *first, const char *second
             return EFFECT_CONTROLS | EFFECT_BEGINS;
         return EFFECT_CONTROLS | EFFECT_ENDS | (strcmp(first, "COMMIT") == 0 ? EFFECT_COMMITS : 0);
     case SQLITE_SAVEPOINT:
-        return EFFECT_CONTROLS | (strcmp(first, "BEGIN") == 0 ? EFFECT_BEGINS : 0);
+        return EFFECT_CONTROLS | EFFECT_NAMES_SAVEPOINT | (strcmp(first, "BEGIN") == 0 ? EFFECT_BEGINS : 0) |
+               (strcmp(first, "RELEASE") == 0 ? EFFECT_RELEASES : 0);
     case SQLITE_PRAGMA:
         return pragma_effects(first, second, schema);
     case SQLITE_ATTACH:

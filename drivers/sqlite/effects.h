@@ -22,7 +22,9 @@ enum {
     EFFECT_CREATES_TABLE = 0x4000,
     EFFECT_DROPS_TABLE = 0x8000,
     EFFECT_ALTERS_TABLE = 0x10000,
-    EFFECT_MAY_COPY = 0x20000 /* an INSERT that may have a FROM */
+    EFFECT_MAY_COPY = 0x20000,        /* an INSERT that may have a FROM */
+    EFFECT_NAMES_SAVEPOINT = 0x40000, /* SAVEPOINT, RELEASE or ROLLBACK TO */
+    EFFECT_RELEASES = 0x80000
 };
 
 void effects_attach(pool_session_t *session);

@@ -6,6 +6,7 @@
 #include "errors.h"
 #include "rebuild.h"
 #include "rows.h"
+#include "savepoints.h"
 
 enum { MANY_OPEN_RESULTS = 256, ROWS_READ_AHEAD = 32 };
 
@@ -21,15 +22,18 @@ static const char *write_ban(const pool_session_t *session)
 
 /* Refuses what the session may not run, and takes the write turn for a write. A deferred BEGIN takes
  * it too, because its first write would fail if another writer had committed since its first read. */
-static pool_status_t admit(pool_session_t *session, unsigned effects, pool_error_t *error)
+static pool_status_t admit(pool_session_t *session, sqlite3_stmt *handle, unsigned effects, pool_error_t *error)
 {
     const char *ban = write_ban(session);
     if ((effects & EFFECT_WRITES) && ban)
         return FAIL_STATEMENT(session, error, POOL_READ_ONLY, "25006", SQLITE_READONLY, "cannot write %s", ban);
-    if ((effects & EFFECT_ENDS) && (session->mode & POOL_MODE_NESTED))
+    if ((session->mode & POOL_MODE_NESTED) &&
+        ((effects & EFFECT_ENDS) || savepoints_would_commit(&session->savepoints, handle, effects)))
         return FAIL_STATEMENT(session, error, POOL_MISUSE, "2D000", 0, "%s",
                               "a function run by pool_transact_on() or in a group may not commit or roll back; "
                               "return a status instead");
+    if ((effects & EFFECT_NAMES_SAVEPOINT) && !savepoints_reserve(&session->savepoints))
+        return error_no_memory(error);
     if ((effects & EFFECT_BEGINS) && ban && sqlite3_get_autocommit(session->db))
         session->read_transaction = true;
     if (effects & EFFECT_DIRTIES)
@@ -84,7 +88,7 @@ static pool_status_t run_to_end(pool_session_t *session, sqlite3_stmt *handle, u
                                 pool_outcome_t *outcome, pool_error_t *error)
 {
     session->effects = effects; /* the authorizer adds to them if SQLite prepares the statement again */
-    pool_status_t status = admit(session, effects, error);
+    pool_status_t status = admit(session, handle, effects, error);
     if (status == POOL_OK && (effects & EFFECT_DROPS_TABLE))
         status = rebuild_check_drop(session, handle, error);
     if (status != POOL_OK)
@@ -93,11 +97,14 @@ static pool_status_t run_to_end(pool_session_t *session, sqlite3_stmt *handle, u
     bool lifts_query_only = (effects & EFFECT_BACKS_UP) && session->refuses_writes;
     if (lifts_query_only)
         sqlite3_exec(session->db, "PRAGMA query_only=off", NULL, NULL, NULL);
+    bool was_in_transaction = !sqlite3_get_autocommit(session->db);
     int code = step_to_end(session, handle, effects, keeper);
     status = code == SQLITE_DONE ? POOL_OK : error_from_code(session, code, error);
     if (lifts_query_only)
         sqlite3_exec(session->db, "PRAGMA query_only=on", NULL, NULL, NULL);
 
+    if (status == POOL_OK && (effects & EFFECT_NAMES_SAVEPOINT))
+        savepoints_note(&session->savepoints, handle, effects, was_in_transaction);
     if (status == POOL_OK && (effects & EFFECT_COMMITS))
         session->state |= POOL_SESSION_COMMITTED;
     if (status == POOL_OK && (effects & EFFECT_CHANGES_ROWS))

@@ -23,6 +23,7 @@ drivers_sqlite_la_SOURCES = $(driver_shared) \
 	drivers/sqlite/queue.c drivers/sqlite/queue.h \
 	drivers/sqlite/rebuild.c drivers/sqlite/rebuild.h \
 	drivers/sqlite/rows.c drivers/sqlite/rows.h \
+	drivers/sqlite/savepoints.c drivers/sqlite/savepoints.h \
 	drivers/sqlite/session.c drivers/sqlite/session.h \
 	drivers/sqlite/statement.c drivers/sqlite/statement.h \
 	drivers/sqlite/target.c drivers/sqlite/target.h \

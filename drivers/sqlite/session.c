@@ -28,11 +28,12 @@ void session_drop_statements(pool_session_t *session)
     }
 }
 
-void session_forget_rebuild(pool_session_t *session)
+void session_forget_transaction(pool_session_t *session)
 {
     if (session->rebuild.created_table)
         names_clear(&session->rebuild.copied_tables);
     session->rebuild = (rebuild_t){0};
+    session->savepoints.count = 0;
 }
 
 void session_free(pool_session_t *session)
@@ -40,6 +41,7 @@ void session_free(pool_session_t *session)
     waiter_destroy(&session->waiter);
     pthread_mutex_destroy(&session->db_lock);
     names_clear(&session->quoted_columns);
-    session_forget_rebuild(session);
+    session_forget_transaction(session);
+    free(session->savepoints.names);
     free(session);
 }

@@ -25,6 +25,12 @@ typedef struct {
     names_t copied_tables;
 } rebuild_t;
 
+/* The open savepoints, outermost first. Empty unless one of them began the transaction; see savepoints.c. */
+typedef struct {
+    uint64_t *names;
+    size_t count, capacity;
+} savepoints_t;
+
 struct libpool_session {
     sqlite3 *db;
     pool_target_t *target;
@@ -70,6 +76,7 @@ struct libpool_session {
     names_t quoted_columns;     /* of statements with double quotes, for mask_literals() */
     int limits[WATCHED_LIMITS]; /* of the clean session */
     rebuild_t rebuild;
+    savepoints_t savepoints;
 
     waiter_t waiter;
     pthread_mutex_t db_lock; /* guards changes of `db`, so that cut() never uses a closed handle */
@@ -85,7 +92,7 @@ pool_session_t *session_new(pool_target_t *target);
 void session_init_locks(pool_session_t *session);
 /* Finalizes every statement that the driver has prepared. */
 void session_drop_statements(pool_session_t *session);
-void session_forget_rebuild(pool_session_t *session);
+void session_forget_transaction(pool_session_t *session);
 void session_free(pool_session_t *session);
 
 #endif

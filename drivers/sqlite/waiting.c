@@ -35,7 +35,7 @@ void turn_settle(pool_session_t *session)
         turn_give(session);
     if (ended) {
         session->read_transaction = false;
-        session_forget_rebuild(session);
+        session_forget_transaction(session);
     }
 }
 

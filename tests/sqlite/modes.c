@@ -45,3 +45,31 @@ Test(modes, a_nested_function_cannot_end_the_transaction)
     assert_ok(pool_release(conn));
     pool_close(pool);
 }
+
+Test(modes, a_release_cannot_commit_past_an_unreported_rows_error)
+{
+    pool_t *pool = pool_with_table(file_url(""), 1);
+    pool_conn_t conn = borrow(pool);
+    pool_rows_t rows;
+    sql_ok(conn, "SAVEPOINT a;" INSERT "; SAVEPOINT b; SAVEPOINT a");
+    assert_ok(pool_query(conn, "SELECT 'no number'", POOL_NO_ARGS, &rows));
+    cr_assert(pool_rows_next(rows));
+    cr_assert_eq(pool_rows_int(rows, 0), 0);
+    sql_ok(conn, "RELEASE a; SAVEPOINT a; ROLLBACK TO b");
+    assert_fails(pool_exec(conn, "RELEASE a", POOL_NO_ARGS), POOL_MISUSE, "column");
+    cr_assert_neq(pool_rows_close(rows), POOL_OK);
+    assert_ok(pool_rollback(conn));
+    cr_assert_eq(query_int(conn, "SELECT count(*) FROM t"), 0);
+
+    /* In a transaction that began otherwise, the same name commits nothing. */
+    assert_ok(pool_begin(conn));
+    assert_ok(pool_transact_on(conn, run_script, "SAVEPOINT a;" INSERT "; RELEASE a"));
+    assert_ok(pool_commit(conn));
+    sql_ok(conn, "SAVEPOINT a");
+    assert_status(pool_transact_on(conn, run_script, INSERT "; release savepoint [A]; -- end"), POOL_MISUSE);
+    cr_assert_str_eq(pool_sqlstate(), "2D000");
+    sql_ok(conn, INSERT "; RELEASE a");
+    assert_ok(pool_release(conn));
+    cr_assert_eq(ask(pool, "SELECT count(*) FROM t"), 2);
+    pool_close(pool);
+}
