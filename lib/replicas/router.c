@@ -80,7 +80,7 @@ static pool_t *choose(pool_t *pool, route_t *route, const char *after, const wai
 {
     replicas_t *replicas = replicas_of(pool);
     route->replica = NULL;
-    if (!option_of(pool, OPTION_REPLICA_URL) || (after && !position_may_be_reached(after)))
+    if (!replicas || !option_of(pool, OPTION_REPLICA_URL) || (after && !position_may_be_reached(after)))
         return pool;
     /* If that fails, no replica is up, and the next read tries again. */
     if (!PEEK(replicas->started))

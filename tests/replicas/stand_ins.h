@@ -23,9 +23,9 @@ void stand_in_kill(int which);
 
 /* A job that reads with POOL_REPLICA. */
 typedef struct {
-    bool done;
     pool_status_t status;
     uint16_t port;
+    bool done;
     char message[1024];
 } read_job_t;
 
