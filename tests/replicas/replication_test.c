@@ -37,6 +37,9 @@ static int64_t stop_and_start_first(const cluster_t *cluster, pool_t *pool)
     int64_t written_at = now_ms();
     wait_until(reads_served(pool, cluster->ports[FIRST], 10) == 0 && has_event("replica_lagging"));
     int64_t took = now_ms() - written_at;
+    const char *shown = strstr(admin("'command':'metrics'"), format("127.0.0.1:%u", cluster->ports[FIRST]));
+    assert_contains(shown, "\"state\":\"lagging\"");
+    cr_assert_geq(strtod(strstr(shown, "\"lag_ms\":") + strlen("\"lag_ms\":"), NULL), MAX_LAG_MS, "%s", shown);
     wait_until(reads_served(pool, cluster->ports[SECOND], 10) == 10);
     cluster_run(cluster, FIRST, "START REPLICA");
     wait_until(read_port(pool, NULL) == cluster->ports[FIRST]);
