@@ -5,6 +5,7 @@
 
 #include <errno.h>
 #include <limits.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/prctl.h>
@@ -70,6 +71,27 @@ void sleep_until(int64_t deadline)
     atomic_uint silent = 0;
     while (clock_now() < deadline)
         futex_wait(&silent, 0, deadline);
+}
+
+bool thread_may_spin(void)
+{
+    /* Relaxed: any thread's answer will do. */
+    static atomic_int processors;
+    int count = atomic_load_explicit(&processors, memory_order_relaxed);
+    if (count == 0) {
+        cpu_set_t allowed;
+        count = sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : CPU_SETSIZE;
+        atomic_store_explicit(&processors, count, memory_order_relaxed);
+    }
+    return count > 1;
+}
+
+/* It never yields, since on a busy machine each yield would give a whole time slice away. */
+void spin_while(const atomic_uint *word, unsigned seen, int64_t deadline)
+{
+    /* Relaxed: the caller reads the word again. */
+    while (atomic_load_explicit(word, memory_order_relaxed) == seen && clock_now() < deadline)
+        continue;
 }
 
 /* The clock's low bits differ between threads and forked processes, which a seed would not. */

@@ -25,6 +25,10 @@ void futex_wake(atomic_uint *word);
 /* Spares the kernel a search for further sleepers, which takes the longer the more threads sleep on any futex. */
 void futex_wake_one(atomic_uint *word);
 void sleep_until(int64_t deadline);
+/* False on a single processor, where a spin only holds up the thread that it waits for. */
+bool thread_may_spin(void);
+/* Like futex_wait(), but keeps the processor. */
+void spin_while(const atomic_uint *word, unsigned seen, int64_t deadline);
 
 /* For jitter only: a number below `bound`. */
 uint32_t random_below(uint32_t bound);

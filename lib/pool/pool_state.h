@@ -164,6 +164,7 @@ struct libpool_pool {
     _Atomic uint64_t retries, resets; /* only counts, so relaxed */
     _Atomic uint64_t last_number;     /* of a connection, those of its parts included; only a count */
     atomic_uint changed;              /* a futex; see await_change() */
+    atomic_uint groups_ended;         /* a futex, on which the threads of a group commit await their outcomes */
     pool_t *next;                     /* under registry_lock */
     listing_t listing;                /* under registry_lock */
 

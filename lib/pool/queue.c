@@ -12,6 +12,8 @@
 #include "pool/worker.h"
 
 #define OVERLOAD_AFTER SECOND
+/* About one short transaction. */
+#define WRITERS_SPIN (15 * MICROSECOND)
 #define FIRST_NAP (250 * MICROSECOND)
 #define LONGEST_NAP (16 * MILLISECOND)
 #define NAP_PER_CONTENDER (40 * MICROSECOND)
@@ -396,8 +398,11 @@ RELEASES(pool_lock) static void sleep_in_queue(pool_t *pool, waiter_t *waiter)
         int64_t deadline = waiter->timer.time;
         if (waiter->kept && deadline < NEVER - KEPT_TIMER_SLACK)
             deadline += KEPT_TIMER_SLACK;
+        bool is_next_writer = pool->run.queue.writers.first == waiter;
         POKE(waiter->signal, WAITER_ASLEEP);
         unlock_pool(pool);
+        if (is_next_writer && thread_may_spin())
+            spin_while(&waiter->signal, WAITER_ASLEEP, clock_now() + WRITERS_SPIN);
         if (!sleep_until_needed(pool, waiter, deadline))
             return;
         if (waiter->waiting == WAITING_NOWHERE)
@@ -451,7 +456,9 @@ void queue_pause(pool_t *pool, waiter_t *waiter, int64_t until)
     await_end(pool, waiter);
 }
 
-waiter_t *queue_take_writer(pool_t *pool, bool reruns_only)
+/* Waking a thread on an idle processor takes several times as long as a short transaction does. So the one that
+ * is next in line is woken a turn early, and spins. */
+waiter_t *queue_take_writer(pool_t *pool, bool reruns_only, atomic_uint **next_in_line)
 {
     lock_pool(pool);
     waiter_t *waiter = PEEK(pool->gate) & GATE_SHUT ? NULL : pool->run.queue.writers.first;
@@ -459,6 +466,11 @@ waiter_t *queue_take_writer(pool_t *pool, bool reruns_only)
         waiter = NULL;
     if (waiter)
         leave(pool, waiter);
+    waiter_t *next = waiter ? pool->run.queue.writers.first : NULL;
+    if (next && !next->notify && PEEK(next->signal) == WAITER_ASLEEP && thread_may_spin()) {
+        POKE(next->signal, WAITER_NUDGED);
+        *next_in_line = &next->signal;
+    }
     unlock_pool(pool);
     return waiter;
 }

@@ -23,8 +23,9 @@ WITHOUT(pool_lock) void queue_withdraw(waiter_t *waiter);
 /* Group commit. One grouped waiter at a time leads, and borrows as usual. The others wait behind it,
  * and take turns on its connection. */
 
-/* Takes the next of them out of the queue, for the caller to wake. NULL if the group should close. */
-WITHOUT(pool_lock) waiter_t *queue_take_writer(pool_t *pool, bool reruns_only);
+/* Takes the next of them out of the queue, for the caller to wake. NULL if the group should close.
+ * Unless `*next_in_line` is left NULL, the caller then wakes that futex too. */
+WITHOUT(pool_lock) waiter_t *queue_take_writer(pool_t *pool, bool reruns_only, atomic_uint **next_in_line);
 /* The group has ended, with `committed` transactions, or its leader got no connection. */
 WITHOUT(pool_lock) void queue_pass_lead(pool_t *pool, size_t committed);
 

@@ -1,6 +1,7 @@
 /* Group commit; see group.h. The members form a list, from the newest back to the leader. */
 #include "request/group.h"
 
+#include "base/thread.h"
 #include "pool/borrow.h"
 #include "pool/queue.h"
 #include "pool/registry.h"
@@ -75,7 +76,9 @@ static bool may_go_on(const task_t *task, const entry_t *entry)
 static bool pass_on(task_t *task, entry_t *entry)
 {
     task->group_of_reruns |= task->times_undone > 0;
-    task_t *next = may_go_on(task, entry) ? (task_t *)queue_take_writer(task->pool, task->group_of_reruns) : NULL;
+    atomic_uint *next_in_line = NULL;
+    task_t *next =
+        may_go_on(task, entry) ? (task_t *)queue_take_writer(task->pool, task->group_of_reruns, &next_in_line) : NULL;
     if (!next)
         return false;
     next->previous_member = task;
@@ -85,6 +88,8 @@ static bool pass_on(task_t *task, entry_t *entry)
     if (task->thread)
         task->host->frees_thread(task->thread);
     waiter_wake(&next->waiter);
+    if (next_in_line)
+        futex_wake(next_in_line);
     return true;
 }
 
@@ -125,19 +130,54 @@ static size_t commit(task_t *last, entry_t *entry)
     return committed;
 }
 
-/* Wakes the oldest first. A member may be gone once it is woken. */
-static void finish(task_t *last, pool_conn_t conn, size_t committed)
+/* Tells the oldest first. A member may be gone once it is told. */
+static void tell_members(task_t *last)
 {
-    attempt_release(last, conn);
-    queue_pass_lead(last->pool, committed);
     task_t *oldest = NULL;
     for (task_t *member; (member = last); oldest = member) {
         last = member->previous_member;
         member->previous_member = oldest;
     }
-    for (task_t *member; (member = oldest); waiter_wake(&member->waiter)) {
+    for (task_t *member; (member = oldest);) {
         oldest = member->previous_member;
         member->waiter.leads = false;
+        /* Released, for the outcome. */
+        if (member->host)
+            waiter_wake(&member->waiter);
+        else
+            atomic_store_explicit(&member->waiter.signal, WAITER_DONE, memory_order_release);
+    }
+}
+
+/* One system call wakes all the threads. The lead is passed on only afterwards, or the first of them to come back
+ * would begin a group, and commit it, before the others had run. */
+static void finish(task_t *last, pool_conn_t conn, size_t committed)
+{
+    pool_t *pool = last->pool;
+    attempt_release(last, conn);
+    if (!last->previous_member) {
+        queue_pass_lead(pool, committed);
+        tell_members(last);
+        return;
+    }
+    hold_pool(pool);
+    tell_members(last);
+    /* Released: a thread that sees the new count sees that it was told, and so does not sleep on that count. */
+    atomic_fetch_add_explicit(&pool->groups_ended, 1, memory_order_release);
+    futex_wake(&pool->groups_ended);
+    queue_pass_lead(pool, committed);
+    drop_pool(pool);
+}
+
+static void await_outcome(task_t *task)
+{
+    atomic_uint *ended = &task->pool->groups_ended;
+    for (;;) {
+        /* Acquired; see finish(). */
+        unsigned seen = atomic_load_explicit(ended, memory_order_acquire);
+        if (waiter_is_done(&task->waiter))
+            return;
+        futex_wait(ended, seen, NEVER);
     }
 }
 
@@ -175,9 +215,12 @@ void group_run(task_t *task, pool_conn_t conn)
     }
     bool has_savepoint = false;
     pool_status_t status = run_member(task, conn, &has_savepoint);
-    if (task->forks == registry_forks())
+    bool is_job = task->host != NULL;
+    if (task->forks == registry_forks()) {
         end_member(task, conn, status, has_savepoint);
-    else {
+        if (!is_job)
+            await_outcome(task);
+    } else {
         /* The function forked, and this is the child. The group and its members are the parent's. */
         attempt_conclude(task, conn, status);
         POKE(task->waiter.signal, WAITER_DONE);

@@ -8,7 +8,8 @@
 
 #include "request/attempt.h"
 
-/* Runs a member, whose waiter is woken once its outcome is final. That may be before this returns. */
+/* Runs a member. For a blocking caller, this returns once the outcome is final. A job's waiter is woken then, which
+ * may be before this returns. */
 void group_run(task_t *task, pool_conn_t conn);
 /* For a job that was passed the connection, but cannot get a thread. It fails with the thread's last error. */
 void group_skip(task_t *task, pool_status_t status);

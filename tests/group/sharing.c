@@ -21,7 +21,7 @@ Test(sharing, a_group_is_larger_than_its_pool_and_callers_keep_their_threads)
         cr_assert_eq(!pthread_equal(member->ran_on, member->caller), member->is_job);
     }
     assert_statuses_match_file(scene.members, SCENE);
-    cr_assert_eq(metric("grouped_transactions"), transactions + SCENE);
+    wait_until(metric("grouped_transactions") == transactions + SCENE);
     cr_assert_leq(metric("group_commits"), commits + 1 + LATER_MEMBERS);
     cr_assert_float_eq(metric("mean_group_size"), (transactions + SCENE) / metric("group_commits"), 0.01);
     pool_close(pool);
