@@ -117,7 +117,7 @@ pool_status_t pool_discard(pool_conn_t conn); /* release, and close instead of r
 void pool_conn_cleanup(pool_conn_t *conn);    /* releases *conn if it is still on loan */
 
 const char *pool_conn_driver(pool_conn_t conn); /* "sqlite", "mysql"; NULL after the loan */
-void *pool_native(pool_conn_t conn); /* sqlite3 * or MYSQL *; NULL after the loan */
+void *pool_native(pool_conn_t conn);            /* sqlite3 * or MYSQL *; NULL after the loan */
 /* The program's own state for one session, such as native prepared statements. It outlasts the
  * loan; `destroy` runs before the session is reset or closed. */
 pool_status_t pool_conn_set_data(pool_conn_t conn, void *data, void (*destroy)(void *data));
@@ -218,7 +218,10 @@ typedef struct { /* grows only at its end, by multiples of 8 bytes; zero is each
 } pool_request_t;
 
 /* pool_request_t request = POOL_REQUEST_INIT;  or in C, as an argument: POOL_REQUEST(.limit_ms = 200) */
-#define POOL_REQUEST_INIT {sizeof(pool_request_t), POOL_HERE, NULL, NULL, 0, 0, POOL_ISOLATION_DEFAULT}
+#define POOL_REQUEST_INIT                                                           \
+    {                                                                               \
+        sizeof(pool_request_t), POOL_HERE, NULL, NULL, 0, 0, POOL_ISOLATION_DEFAULT \
+    }
 #ifndef __cplusplus
 #define POOL_REQUEST(...) (&(pool_request_t){.size = sizeof(pool_request_t), .site = POOL_HERE, __VA_ARGS__})
 #endif

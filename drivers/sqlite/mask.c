@@ -10,6 +10,7 @@ static const char *const words_before_names[] = {"AS",  "EXISTS", "INDEX",   "IN
 static const char *const words_before_values[] = {"AND",  "BETWEEN",   "BY",     "CASE", "DEFAULT", "ELSE", "HAVING",
                                                   "IS",   "LIKE",      "LIMIT",  "NOT",  "OFFSET",  "ON",   "OR",
                                                   "THEN", "RETURNING", "SELECT", "WHEN", "WHERE",   "FROM", NULL};
+static const char *const key_pragmas[] = {"KEY", "REKEY", "HEXKEY", "HEXREKEY", "TEXTKEY", "TEXTREKEY", NULL};
 
 typedef struct {
     const names_t *columns;
@@ -33,6 +34,10 @@ static bool is_name(const context_t *context, token_t token)
 
 static bool is_literal(const context_t *context, token_t token)
 {
+    /* A pragma's argument needs no quotes. */
+    bool is_argument = token_is_symbol(context->previous, '=') || token_is_symbol(context->previous, '(');
+    if (is_argument && token_is(context->first, "PRAGMA") && token_is_any(context->before_previous, key_pragmas))
+        return true;
     if (token.kind == TOKEN_DOUBLE_QUOTED)
         return !is_name(context, token);
     return token.kind == TOKEN_STRING || token.kind == TOKEN_NUMBER || token.kind == TOKEN_UNTERMINATED;

@@ -2,8 +2,8 @@
 #ifndef LIBPOOL_CONFIG_H
 #define LIBPOOL_CONFIG_H
 
-#include "config/option_table.h"
 #include "config/hooks.h"
+#include "config/option_table.h"
 
 struct libpool_config {
     option_value_t values[OPTION_COUNT];

@@ -1,7 +1,6 @@
 /* Sharing a hook, and destroying its argument after the last use. */
 #include "config/hooks.h"
 
-
 #include <stdlib.h>
 
 hook_t *hook_share(hook_t *hook)
@@ -26,4 +25,3 @@ bool hooks_match(const hook_t *a, const hook_t *b)
 {
     return a && b ? a->on_connect == b->on_connect && a->on_password == b->on_password && a->arg == b->arg : a == b;
 }
-

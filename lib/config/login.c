@@ -37,8 +37,8 @@ static pool_status_t read_password(login_t *login, const char *path, pool_error_
 static pool_status_t ask_hook(login_t *login, const hook_t *hook, pool_error_t *error)
 {
     memset(login->secret, 0, sizeof login->secret);
-    pool_status_t status = hook->on_password(login->login.host, login->login.port, login->login.username,
-                                             login->secret, sizeof login->secret, hook->arg);
+    pool_status_t status = hook->on_password(login->login.host, login->login.port, login->login.username, login->secret,
+                                             sizeof login->secret, hook->arg);
     if (status != POOL_OK)
         return error_fill(error, POOL_CONNECT, NULL, 0, "the password hook failed with the status %s",
                           pool_status_name(status));

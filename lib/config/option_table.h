@@ -2,9 +2,9 @@
 #ifndef LIBPOOL_OPTION_TABLE_H
 #define LIBPOOL_OPTION_TABLE_H
 
+#include "config/hint.h"
 #include "config/parse.h"
 #include "pool_driver.h"
-#include "config/hint.h"
 
 enum { LARGEST_POOL = 10000, LONGEST_POOL_NAME = 255, LONGEST_PASSWORD = 8192, DIGITS_SIZE = 24 };
 

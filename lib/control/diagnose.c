@@ -98,6 +98,11 @@ static void find_unreachable(diagnosis_t *diagnosis)
                "The pool has no connection, and the database has yet to answer the attempt to open one. %zu waiting, "
                "and %" PRIu64 " turned away.",
                evidence->waiting, recently(evidence, COUNT_REFUSALS));
+    else if (evidence->open == 0 && evidence->awaits_kills)
+        report(diagnosis, "unreachable", "Check that the server answers, and has a connection to spare for KILL.",
+               "The pool has no connection. Its statements ran out of time and were cut, and the server has yet to "
+               "end those sessions. %zu waiting.",
+               evidence->waiting);
     else
         return;
     diagnosis->explained = true;

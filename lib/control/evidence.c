@@ -30,6 +30,7 @@ NEEDS(pool_lock) static void read_state(pool_t *pool, evidence_t *evidence)
     evidence->limited_by_others = pool->run.sharing.found_full && option_of(pool, OPTION_SHARED_LIMIT) > 0;
     evidence->nested_site = pool->run.queue.nested_site;
     evidence->connects_under_way = pool->run.connects.under_way;
+    evidence->awaits_kills = pool->run.cancels.first && pool->run.counted > pool->run.open;
     evidence->connect_failure = pool->run.connects.failure;
     evidence->connect_failed_ago = now - pool->run.connects.failed_at;
     evidence->slow_threshold = option_of(pool, OPTION_SLOW_STATEMENT_THRESHOLD) * MILLISECOND;

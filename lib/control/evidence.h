@@ -18,6 +18,7 @@ typedef struct {
     const char *nested_site; /* may be NULL */
 
     size_t connects_under_way;
+    bool awaits_kills; /* places are taken by sessions that were cut, and that the server has yet to end */
     int64_t connect_failed_ago;
     pool_error_t connect_failure; /* since the last success */
 

@@ -200,6 +200,8 @@ static pool_conn_t lend(pool_t *pool, const waiter_t *waiter, entry_t *entry, ui
     stamp(entry, waiter->site, now);
     /* With a trace function every borrow comes here, which is too often to count the loans. */
     stats_seek_peak(pool, now, entry != last || !trace_is_on());
+    if (!entry->ledger)
+        watch_first_loan(pool, entry);
     if (waited > 0)
         watch_wait(pool, entry, waited);
     entry->traced = trace_is_on();

@@ -203,6 +203,8 @@ NEEDS(pool_lock) static void run_probe(pool_t *pool)
     worker_dispatch(pool);
     unlock_pool(pool);
     pool_status_t status = session_open(entry, &error);
+    if (status == POOL_OK)
+        status = session_try_test_query(entry, &error);
     if (status == POOL_OK && must_write)
         status = session_check_writable(entry, &error);
     error.status = status;

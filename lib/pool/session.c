@@ -155,6 +155,19 @@ static pool_status_t ping(entry_t *entry, const char *query)
     return status;
 }
 
+pool_status_t session_try_test_query(entry_t *entry, pool_error_t *error)
+{
+    const char *query = settings_text(entry->settings, OPTION_CONNECTION_TEST_QUERY);
+    if (!query)
+        return POOL_OK;
+    bool begun = call_begin(entry, CALL_UPKEEP, call_upkeep_deadline(PEEK(entry->pool)), NULL);
+    pool_status_t status = begun ? end_step(entry, run_script(entry, query, error)) : POOL_TIMEOUT;
+    if (status == POOL_OK)
+        return POOL_OK;
+    return error_fill(error, POOL_CONNECT, error->sqlstate, error->code, "connection_test_query failed: %s",
+                      status == POOL_TIMEOUT ? "no answer within validation_timeout" : error->message);
+}
+
 void session_shun_host(const entry_t *entry)
 {
     endpoint_t *endpoint = entry->settings->endpoint;

@@ -7,6 +7,8 @@
 /* Tries each host of entry->settings in turn. */
 pool_status_t session_open(entry_t *entry, pool_error_t *error);
 pool_status_t session_check_writable(entry_t *entry, pool_error_t *error);
+/* For a probe: a test query that fails would have every connection closed as dead. */
+pool_status_t session_try_test_query(entry_t *entry, pool_error_t *error);
 /* Makes no round trip. */
 bool session_is_alive(entry_t *entry);
 /* Always has the whole validation_timeout, so that a failure is the connection's fault. */

@@ -18,6 +18,13 @@ static inline void count_site(pool_t *pool, entry_t *entry, const tally_t *tally
         usage_count_site(pool->usage, site ? site : UNKNOWN_SITE, tally);
 }
 
+void watch_first_loan(pool_t *pool, entry_t *entry)
+{
+    pool = whole_pool(pool);
+    if (pool->usage && option_of(pool, OPTION_STATISTICS) && (entry->ledger = usage_open_ledger(pool->usage)))
+        count_site(pool, entry, &(tally_t){0});
+}
+
 void watch_wait(pool_t *pool, entry_t *entry, int64_t waited)
 {
     count_site(pool, entry, &(tally_t){.wait = waited});

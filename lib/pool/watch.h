@@ -10,6 +10,8 @@
 #define UNKNOWN_SITE "(unknown)"
 
 /* These take an entry whose loan has just begun, or is about to end. */
+/* Gives the entry its ledger and the site its slot there, so that releases take no lock that others share. */
+void watch_first_loan(pool_t *pool, entry_t *entry);
 void watch_wait(pool_t *pool, entry_t *entry, int64_t waited);
 void watch_hold(pool_t *pool, entry_t *entry, int64_t held);
 

@@ -71,6 +71,8 @@ Test(mask, shows_everything_but_literals_and_comments)
         {"UPDATE \"u\" SET \"x\" = \"u\".\"y\"", "UPDATE \"u\" SET \"x\" = \"u\".\"y\""},
         {"SELECT 1 IS DISTINCT FROM \"secret\"", "SELECT ? IS DISTINCT FROM ?"},
         {"SELECT 1; VACUUM INTO \"secret\"", "SELECT ?; VACUUM INTO ?"},
+        {"PRAGMA key=hunter2", "PRAGMA key=?"},
+        {"pragma main.rekey([hunter2])", "pragma main.rekey(?)"},
         {"PRAGMA key = \"secret\"", "PRAGMA key = ?"},
         {"SELECT 1, 'secret", "SELECT ?, ?"},
         {"SELECT \"secret", "SELECT ?"},

@@ -115,3 +115,11 @@ Test(switchover, closing_the_pool_ends_it)
     assert_status(task_join(&switcher), POOL_CLOSED);
     pool = NULL;
 }
+
+Test(switchover, a_test_query_that_fails_is_refused_by_the_probe)
+{
+    open_fake("maximum_pool_size", "1");
+    assert_contains(admin("{\"command\":\"set\",\"check\":true,\"options\":{\"connection_test_query\":\"busy\"}}"),
+                    "connection_test_query failed: fake: busy");
+    cr_assert_str_eq(option("connection_test_query"), "");
+}
