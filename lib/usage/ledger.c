@@ -108,8 +108,8 @@ __attribute__((always_inline)) static inline void add_and_unlock(ledger_t *ledge
 {
     if (slot)
         tally_add(&slot->pending, tally);
-    /* A short loan that ran nothing leaves the shared lock alone, as the bare borrow does. */
-    bool is_bare = slot && slot->table == TABLE_SITES && tally->sql == 0 && tally->total < MOST_PATIENCE;
+    /* A loan that ran nothing takes no shared lock unless it was long. The next drain hands it in. */
+    bool is_bare = slot && slot->table == TABLE_SITES && tally->sql == 0 && tally->total < SECOND;
     bool due = slot && !is_bare && slot->pending.total > slot->patience;
     ledger->has_news = true;
     brief_lock_drop(&ledger->lock);
