@@ -130,7 +130,7 @@ void place_file_forked(place_file_t *file)
 
 pool_status_t place_file_set_limit(place_file_t *file, size_t limit, pool_error_t *error)
 {
-    size_t before;
+    size_t before = 0;
     pool_status_t status = read_limit(file, &before, error);
     return status == POOL_OK && before != limit ? write_header(file, limit, error) : status;
 }
@@ -220,7 +220,7 @@ void place_file_ask(place_file_t *file, size_t count)
     if (count == 0 ? request->wanted == 0 : same && llabs(now - request->renewed_at) < REQUEST_LIFE / 10)
         return;
     for (int seat = 0; file->seat < 0 && seat < MOST_SEATS; seat++)
-        if (set_lock(file, (size_t)(FIRST_SEAT + seat), F_WRLCK))
+        if (set_lock(file, FIRST_SEAT + (size_t)seat, F_WRLCK))
             file->seat = seat;
     *request = (request_t){same ? request->since : now, now, (uint32_t)file->held, (uint32_t)count};
     /* A file that has become another's is not written to. A request that fails only loses its turn. */

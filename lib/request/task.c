@@ -113,10 +113,9 @@ static void attempt_on_this_thread(task_t *task)
     pool_status_t status = borrow_on_terms(task->pool, &task->terms, &task->waiter, &conn);
     if (status != POOL_OK)
         fail_to_borrow(task, status);
-    else if (task->waiter.grouped) {
+    else if (task->waiter.grouped)
         group_run(task, conn);
-        waiter_sleep_until_woken(&task->waiter);
-    } else
+    else
         attempt_run(task, conn);
 }
 

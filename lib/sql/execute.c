@@ -45,8 +45,12 @@ __attribute__((cold)) static void allow_rollback(entry_t *entry, const char *sql
 static inline pool_status_t begin(statement_t *statement, entry_t *entry, const char *sql, bool wants_rows,
                                   pool_outcome_t *outcome)
 {
-    if (!sql)
-        return fail(POOL_MISUSE, "the SQL is NULL");
+    *outcome =
+        (pool_outcome_t){.size = sizeof *outcome, .changes = NO_WRITE, .last_insert_id = entry->loan.last_insert_id};
+    if (!sql) {
+        fail(POOL_MISUSE, "the SQL is NULL");
+        return POOL_MISUSE;
+    }
     bool unguarded = (entry->loan.mode & POOL_MODE_READS) && !entry->driver->set_mode;
     pool_status_t status = unguarded ? check_without_mode(entry, wants_rows) : POOL_OK;
     if (status == POOL_OK)
@@ -56,8 +60,6 @@ static inline pool_status_t begin(statement_t *statement, entry_t *entry, const 
     if (entry->loan.rows_errors > 0)
         allow_rollback(entry, sql);
     entry->loan.committed |= !statement->was_in_transaction && !entry->loan.reads;
-    *outcome =
-        (pool_outcome_t){.size = sizeof *outcome, .changes = NO_WRITE, .last_insert_id = entry->loan.last_insert_id};
     return POOL_OK;
 }
 
@@ -126,6 +128,7 @@ static pool_status_t query(pool_conn_t conn, const char *sql, pool_args_t args, 
     unsigned stops = PEEK(entry->stops);
     pool_outcome_t outcome;
     outcome.result = NULL;
+    outcome.changes = 0;
     pool_status_t status = execute(entry, sql, args, fetch, &outcome, cursor);
     if (status == POOL_OK)
         *rows = cursor_open(entry, &outcome, fetch == POOL_FETCH_STREAM ? sql : NULL,

@@ -8,19 +8,19 @@
 
 typedef struct {
     /* Set by the test. */
-    int id;
-    bool is_job;
     int64_t limit_ms;
     pool_transaction_fn *then; /* runs after the member's row is inserted, and gets the member; may be NULL */
     void *arg;
+    int id;
+    bool is_job;
 
+    atomic_bool done;
     pool_t *pool;
     uint64_t job;
     pthread_t thread;
     pthread_t caller, ran_on;
     sem_t ended;
     atomic_int runs;
-    atomic_bool done;
     pool_status_t status;
     char message[256];
 } member_t;
