@@ -1,3 +1,5 @@
+EXTRA_DIST += tests/mysql/mock.py
+
 if WITH_MYSQL
 check_PROGRAMS += tests/mysql/suite
 TESTS += tests/mysql/suite
@@ -35,7 +37,6 @@ tests_mysql_suite_CFLAGS = $(test_cflags)
 tests_mysql_suite_LDADD = $(test_ldadd) $(MYSQL_LIBS)
 tests_mysql_suite_LDFLAGS = $(test_ldflags)
 EXTRA_tests_mysql_suite_DEPENDENCIES = tests/mysql/exiter$(EXEEXT)
-EXTRA_DIST += tests/mysql/mock.py
 
 check_PROGRAMS += tests/mysql/exiter
 tests_mysql_exiter_LDADD = libpool.la
