@@ -52,7 +52,7 @@ use_installed() {
     LIBPOOL_DRIVER_DIR=$dir "$dir/c++" counter:
     LIBPOOL_DRIVER_DIR=$dir "$dir/c" counter: \
         "'$(pkg-config --variable=prefix libpool)/bin/poolctl' --json metrics" >"$dir/metrics"
-    grep -q '"acquired":2' "$dir/metrics" || die "poolctl did not show the program's pool: $(<"$dir/metrics")"
+    grep -q '"acquired":7,' "$dir/metrics" || die "poolctl did not show the program's pool: $(<"$dir/metrics")"
 
     cc -std=c11 "${cflags[@]}" -o "$dir/by_dlopen" "$dir/by_dlopen.c" -ldl
     for scheme in sqlite sqlite3 mysql mariadb; do

@@ -19,10 +19,22 @@
  * the child, so fork() waits for it. One to a server gets less time, unless it is computing, as
  * for TLS: a call that only waits for the network holds no lock. */
 #define SERVER_CALL_WAIT (100 * MILLISECOND)
+#define LOGIN_WAIT (1500 * MILLISECOND)
 #define LONGEST_WAIT (2 * SECOND)
 /* TLS logins compute one after another, so a pool's worth takes seconds on a busy machine. */
 #define LONGEST_SERVER_COMPUTING (30 * SECOND)
 #define LOOK_INTERVAL (2 * MILLISECOND)
+
+/* A server that has just let one connection in will soon answer the other logins, and a reply that came
+ * during the fork would set a thread computing. So those get time to finish. */
+NEEDS(pool_lock) static int64_t end_of_logins(const pool_t *pool)
+{
+    int64_t last_opened = 0;
+    FOR_EACH_ENTRY (entry, pool)
+        if (entry->phase == PHASE_OPEN)
+            last_opened = later(last_opened, entry->opened_at);
+    return pool->run.workers.busy[WORK_CONNECT] > 0 && last_opened > 0 ? last_opened + LOGIN_WAIT : 0;
+}
 
 static void quieten(pool_t *pool)
 {
@@ -33,9 +45,10 @@ static void quieten(pool_t *pool)
         const size_t *busy = pool->run.workers.busy;
         bool has_workers = busy[WORK_CONNECT] + busy[WORK_CHECK] + busy[WORK_CLOSE] > 0;
         int64_t since = later(has_workers ? pool->run.workers.last_work_at : 0, replicas_busy_since(pool));
-        if (since == 0 || clock_now() >= since + wait)
+        int64_t until = later(since + wait, end_of_logins(pool));
+        if (since == 0 || clock_now() >= until)
             break;
-        await_change(pool, since + wait);
+        await_change(pool, until);
     }
     unlock_pool(pool);
 }

@@ -164,6 +164,10 @@ pool_status_t transaction_rollback(entry_t *entry, unsigned depth)
         status = send_rollback(entry);
     else if (doom != POOL_TIMEOUT && doom != POOL_CANCELLED)
         status = statement_fail_lost(entry);
+    /* The same goes for one that was cut at the request's limit. */
+    if (status == POOL_TIMEOUT && (PEEK(entry->session_state) & POOL_SESSION_BROKEN) &&
+        clock_now() >= loan_limit(entry))
+        status = POOL_OK;
     forget_failed_begin(entry);
     return status;
 }

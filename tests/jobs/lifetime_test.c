@@ -175,7 +175,7 @@ static _Atomic pid_t forked;
 
 static pool_status_t fork_and_return(pool_conn_t conn, void *job)
 {
-    pid_t child = fork();
+    pid_t child = safe_fork();
     pthread_key_t key;
     /* The test's own exit handlers must not run when the child's thread ends. */
     if (child == 0 && pthread_key_create(&key, exit_at_once) == 0)
@@ -186,8 +186,6 @@ static pool_status_t fork_and_return(pool_conn_t conn, void *job)
 
 Test(lifetime, a_child_that_returns_from_the_function_does_not_wake_the_parent)
 {
-    if (!allocator_survives_fork())
-        cr_skip_test("the child may find the allocator locked");
     open_fake("maximum_pool_size", "1");
     job_t job = {.held = true};
     assert_ok(pool_async_submit(async, pool, NULL, fork_and_return, job_done, &job, NULL));

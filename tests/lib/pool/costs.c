@@ -51,6 +51,13 @@ STAND_IN void *calloc(size_t nmemb, size_t size)
     return real(nmemb, size);
 }
 
+/* LeakSanitizer passes over the dynamic linker's memory only if the linker called its malloc() directly. */
+/* NOLINTNEXTLINE(bugprone-reserved-identifier) */
+const char *__lsan_default_suppressions(void)
+{
+    return "leak:_dl_map_object_deps";
+}
+
 STAND_IN int clock_gettime(clockid_t clock_id, struct timespec *tp)
 {
     REAL(clock_gettime);
