@@ -87,6 +87,15 @@ NEEDS(pool_lock) static int64_t time_to_compute(const pool_t *pool)
     return pool->driver->flags & POOL_DRIVER_IN_PROCESS ? LONGEST_WAIT : LONGEST_SERVER_COMPUTING;
 }
 
+/* A worker that ends takes a lock of OpenSSL's, to free its thread's state there. The last to end has joined
+ * all the others. */
+NEEDS(pool_lock) static bool has_ending_worker(pool_t *pool)
+{
+    if (pool->run.workers.has_finished && pthread_tryjoin_np(pool->run.workers.finished, NULL) == 0)
+        pool->run.workers.has_finished = false;
+    return pool->run.workers.has_finished;
+}
+
 /* It takes two calm looks in a row, since a lock may change hands during one. The pools are locked
  * for the second, so that no call starts between that look and the fork. */
 UNCHECKED_LOCKING static void lock_pools_when_calm(void)
@@ -94,11 +103,15 @@ UNCHECKED_LOCKING static void lock_pools_when_calm(void)
     int64_t start = clock_now();
     for (bool was_calm = false;;) {
         int64_t wait = 0;
+        bool ending = false;
         for (pool_t *pool = registry_first(); pool; pool = pool->next) {
             lock_pool(pool);
             wait = later(wait, time_to_compute(pool));
+            ending |= has_ending_worker(pool);
         }
-        if (clock_now() >= start + wait || (was_calm && !any_is_computing()))
+        /* One that is slow to end may be in the logger, or be waiting for this fork. */
+        bool awaits_end = ending && clock_now() < start + LONGEST_WAIT;
+        if (!awaits_end && (clock_now() >= start + wait || (was_calm && !any_is_computing())))
             return;
         for (pool_t *pool = registry_first(); pool; pool = pool->next)
             unlock_pool(pool);
