@@ -36,7 +36,7 @@ static const struct {
     {"CREATE TEMP TABLE U (id INTEGER PRIMARY KEY, a DEFAULT (1 + \"Total_Changes\" ()), b, c)", AROUND_A, false},
     {"CREATE TABLE u (id INTEGER PRIMARY KEY, a DEFAULT (abs(last_insert_rowid())), b, c)", AROUND_A, false},
     {"CREATE TABLE u (id INTEGER PRIMARY KEY, a, b, CHECK (changes() < 2))", "INSERT " INTO, false},
-    {"CREATE TABLE u (id INTEGER PRIMARY KEY, a DEFAULT (max(1, 2)), b, c, changes DEFAULT (abs(-3)))", AROUND_A, true},
+    {"CREATE TABLE u (id INTEGER PRIMARY KEY, a DEFAULT (1 + 2), b, c, changes DEFAULT (-3))", AROUND_A, true},
 };
 
 static pool_value_t any_value(uint64_t *seed)
