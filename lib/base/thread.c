@@ -48,6 +48,19 @@ int thread_start(pthread_t *thread, const char *name, void *(*run)(void *), void
     return failure;
 }
 
+ended_thread_t thread_note_end(ended_thread_t *last)
+{
+    ended_thread_t previous = *last;
+    *last = (ended_thread_t){pthread_self(), true};
+    return previous;
+}
+
+void thread_join_ended(ended_thread_t ended)
+{
+    if (ended.exists)
+        pthread_join(ended.thread, NULL);
+}
+
 void futex_wait(atomic_uint *word, unsigned seen, int64_t deadline)
 {
     /* The kernel's own layout. The BITSET form takes an absolute time, which no signal can stretch. */

@@ -18,6 +18,17 @@
 /* Starts a joinable thread with every signal blocked. `name` has at most 15 bytes. Returns an errno value. */
 int thread_start(pthread_t *thread, const char *name, void *(*run)(void *), void *arg);
 
+/* The last of a set of threads to end, if it has yet to be joined. Each joins the one that ended before it, so
+ * joining the last waits for them all. */
+typedef struct {
+    pthread_t thread;
+    bool exists;
+} ended_thread_t;
+
+/* Under the set's lock: the caller is the last now. Returns the one before, to be joined without that lock. */
+ended_thread_t thread_note_end(ended_thread_t *last);
+void thread_join_ended(ended_thread_t ended);
+
 /* Sleeps while `*word` is `seen`, but not past `deadline` (see clock.h). May return early. */
 void futex_wait(atomic_uint *word, unsigned seen, int64_t deadline);
 /* Wakes all who sleep on `word`. It is not read, so it may be gone already. */

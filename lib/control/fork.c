@@ -91,9 +91,10 @@ NEEDS(pool_lock) static int64_t time_to_compute(const pool_t *pool)
  * all the others. */
 NEEDS(pool_lock) static bool has_ending_worker(pool_t *pool)
 {
-    if (pool->run.workers.has_finished && pthread_tryjoin_np(pool->run.workers.finished, NULL) == 0)
-        pool->run.workers.has_finished = false;
-    return pool->run.workers.has_finished;
+    ended_thread_t *last = &pool->run.workers.ended;
+    if (last->exists && pthread_tryjoin_np(last->thread, NULL) == 0)
+        last->exists = false;
+    return last->exists;
 }
 
 /* It takes two calm looks in a row, since a lock may change hands during one. The pools are locked

@@ -92,14 +92,6 @@ static entry_t *take_without_lock(pool_t *pool)
     return claim_hint(pool, hint) ? hint : bag_scan(pool, STATE_IN_USE);
 }
 
-/* An entry keeps its pool from being recycled. A borrower that lets go of one needs a reference instead. */
-static void keep_pool(pool_t *pool, waiter_t *waiter)
-{
-    if (!waiter->holds_pool)
-        hold_pool(pool);
-    waiter->holds_pool = true;
-}
-
 /* The borrower's half of the handshake in entry.h, for an entry that was taken with no lock. */
 static bool admit(pool_t *pool, waiter_t *waiter, entry_t *entry)
 {

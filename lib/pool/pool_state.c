@@ -148,6 +148,13 @@ void hold_pool(pool_t *pool)
     atomic_fetch_add_explicit(&whole_pool(pool)->references, 1, memory_order_relaxed);
 }
 
+void keep_pool(pool_t *pool, waiter_t *waiter)
+{
+    if (!waiter->holds_pool)
+        hold_pool(pool);
+    waiter->holds_pool = true;
+}
+
 pool_status_t fail_pool_closed(const pool_t *pool)
 {
     return fail(POOL_CLOSED, "pool \"%s\" is closed", pool->name);

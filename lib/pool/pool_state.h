@@ -8,6 +8,7 @@
 
 #include "base/histogram.h"
 #include "base/log.h"
+#include "base/thread.h"
 #include "pool/entry.h"
 #include "pool/timing_id.h"
 #include "pool/waiter.h"
@@ -125,8 +126,7 @@ typedef struct {
         size_t count, free, busy[WORK_KINDS];
         entry_queue_t errands[WORK_KINDS];
         int64_t last_work_at;
-        pthread_t finished; /* the last to exit, if it has yet to be joined */
-        bool has_finished;
+        ended_thread_t ended;
     } workers;
 
     struct {
@@ -206,6 +206,9 @@ NEEDS(pool_lock) void update_gate(pool_t *pool);
 
 /* The caller has the lock of an open pool, or a reference. */
 void hold_pool(pool_t *pool);
+/* The same for a borrow, once at most. An entry keeps its pool from being recycled, so a borrower needs this
+ * before it lets go of one, or waits without one. */
+void keep_pool(pool_t *pool, waiter_t *waiter);
 
 /* Takes over `settings`, and returns the old ones for the caller to drop without the lock. */
 NEEDS(pool_lock) settings_t *install_settings(pool_t *pool, settings_t *settings);

@@ -320,9 +320,7 @@ NEEDS(pool_lock) static bool enter(pool_t *pool, waiter_t *waiter)
         dismiss(pool, waiter, PEEK(waiter->withdrawn) ? POOL_CANCELLED : POOL_CLOSED, NULL);
         return false;
     }
-    if (!waiter->holds_pool)
-        hold_pool(pool);
-    waiter->holds_pool = true;
+    keep_pool(pool, waiter);
     waiter->kept = waiter->notify || waiter_count(pool) >= LONG_QUEUE;
     pool->run.queue.kept += waiter->kept;
     return true;

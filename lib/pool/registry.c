@@ -173,8 +173,8 @@ static void recycle(pool_t *pool)
 {
     mutex_lock(&registry_lock);
     lock_pool(pool);
-    if (pool->run.workers.has_finished)
-        pthread_detach(pool->run.workers.finished);
+    if (pool->run.workers.ended.exists)
+        pthread_detach(pool->run.workers.ended.thread);
     settings_t *settings = pool->settings;
     pool->settings = NULL;
     FOR_EACH_ENTRY (entry, pool)

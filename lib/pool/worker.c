@@ -164,24 +164,19 @@ NEEDS(pool_lock) static void run_work(pool_t *pool)
     pool->run.workers.free--;
 }
 
-/* Each worker joins the one that ended before it, so joining the last waits for them all. */
 static void *run(void *arg)
 {
     pool_t *pool = arg;
     lock_pool(pool);
     run_work(pool);
-    pthread_t previous = pool->run.workers.finished;
-    bool has_previous = pool->run.workers.has_finished;
-    pool->run.workers.finished = pthread_self();
-    pool->run.workers.has_finished = true;
+    ended_thread_t previous = thread_note_end(&pool->run.workers.ended);
     bool last = --pool->run.workers.count == 0;
     announce_change(pool);
     unlock_pool(pool);
 
     if (last)
         watchdog_review();
-    if (has_previous)
-        pthread_join(previous, NULL);
+    thread_join_ended(previous);
     drop_pool(pool);
     return NULL;
 }
@@ -220,12 +215,12 @@ void worker_finish_all(pool_t *pool)
     int64_t deadline = clock_now() + FAREWELL;
     while (pool->run.workers.count > 0 && clock_now() < deadline)
         await_change(pool, deadline);
-    if (pool->run.workers.count > 0 || !pool->run.workers.has_finished)
+    if (pool->run.workers.count > 0 || !pool->run.workers.ended.exists)
         return;
 
-    pthread_t last = pool->run.workers.finished;
-    pool->run.workers.has_finished = false;
+    ended_thread_t last = pool->run.workers.ended;
+    pool->run.workers.ended.exists = false;
     unlock_pool(pool);
-    pthread_join(last, NULL);
+    thread_join_ended(last);
     lock_pool(pool);
 }

@@ -164,9 +164,7 @@ void router_note_retry(pool_t *pool, route_t *route, pool_status_t status)
 
 pool_status_t router_borrow(pool_t *pool, route_t *route, const char *after, waiter_t *waiter, pool_conn_t *conn)
 {
-    if (!waiter->holds_pool)
-        hold_pool(pool);
-    waiter->holds_pool = true;
+    keep_pool(pool, waiter);
     while (waiter->failure.status == POOL_OK) {
         borrow_obtain(router_choose(pool, route, after, waiter), waiter);
         router_conclude(pool, route, waiter);

@@ -30,13 +30,6 @@ bool attempt_is_in_job(void)
     return frame != NULL;
 }
 
-void attempt_keep_pool(task_t *task)
-{
-    if (!task->waiter.holds_pool)
-        hold_pool(task->pool);
-    task->waiter.holds_pool = true;
-}
-
 pool_status_t attempt_adopt(task_t *task, pool_conn_t conn)
 {
     entry_t *entry = conn.entry;
@@ -122,7 +115,7 @@ void attempt_conclude(task_t *task, pool_conn_t conn, pool_status_t status)
     error_keep_last(&task->failure, status);
     /* The loan is what keeps the pool from being recycled, and it ends before the next attempt. */
     if (task->may_run_again)
-        attempt_keep_pool(task);
+        keep_pool(task->pool, &task->waiter);
 }
 
 void attempt_release(task_t *task, pool_conn_t conn)

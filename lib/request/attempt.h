@@ -51,8 +51,6 @@ pool_status_t attempt_adopt(task_t *task, pool_conn_t conn);
 pool_status_t attempt_call(task_t *task, pool_conn_t conn);
 /* Keeps the status and the thread's last failure as the attempt's outcome. `conn` may have ended, or be empty. */
 void attempt_conclude(task_t *task, pool_conn_t conn, pool_status_t status);
-/* Takes a reference to the pool for the rest of the task. */
-void attempt_keep_pool(task_t *task);
 void attempt_release(task_t *task, pool_conn_t conn);
 /* All of the above, for a transaction of its own. */
 void attempt_run(task_t *task, pool_conn_t conn);

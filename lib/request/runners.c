@@ -64,7 +64,6 @@ static bool rest(runners_t *runners, runner_t *runner) NEEDS(runners->lock)
     return false;
 }
 
-/* Each thread joins the one that ended before it, so joining the last waits for them all. */
 static void *run(void *arg)
 {
     runners_t *runners = arg;
@@ -85,16 +84,12 @@ static void *run(void *arg)
         } else if (runners->stopping || !rest(runners, &runner))
             break;
     }
-    pthread_t previous = runners->finished;
-    bool has_previous = runners->has_finished;
-    runners->finished = pthread_self();
-    runners->has_finished = true;
+    ended_thread_t previous = thread_note_end(&runners->ended);
     runners->count--;
     POKE(runners->exits, PEEK(runners->exits) + 1);
     futex_wake(&runners->exits);
     mutex_unlock(&runners->lock);
-    if (has_previous)
-        pthread_join(previous, NULL);
+    thread_join_ended(previous);
     return NULL;
 }
 
@@ -135,6 +130,5 @@ void runners_stop(runners_t *runners)
         mutex_lock(&runners->lock);
     }
     mutex_unlock(&runners->lock);
-    if (runners->has_finished)
-        pthread_join(runners->finished, NULL);
+    thread_join_ended(runners->ended);
 }

@@ -27,8 +27,7 @@ typedef struct {
     size_t count;
     size_t coming; /* threads that will look at `ready` without being woken */
     bool stopping;
-    pthread_t finished; /* the last to exit, if it has yet to be joined */
-    bool has_finished;
+    ended_thread_t ended;
     atomic_uint exits; /* a futex; relaxed, since the lock orders what it announces */
 } runners_t;
 

@@ -251,7 +251,7 @@ void task_start(task_t *task)
 {
     task->forks = registry_forks();
     task->waiter.notify = on_wait_ended;
-    attempt_keep_pool(task);
+    keep_pool(task->pool, &task->waiter);
     join_queue(task);
 }
 
