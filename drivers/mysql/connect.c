@@ -57,9 +57,9 @@ pool_status_t session_dial(pool_session_t *session, dial_t *dial, pool_error_t *
 {
     const pool_target_t *target = dial->target = session->target;
     const pool_login_t *login = dial->login;
-    bool has_socket = target->parameters[PARAMETER_SOCKET] != NULL;
+    /* A replica may have inherited its primary's socket, which leads to no other host or port. */
+    bool has_socket = target->parameters[PARAMETER_SOCKET] && !(target->replica && login->port);
     bool local = !login->host || (has_socket && strcmp(login->host, "localhost") == 0);
-    /* A replica may have inherited its primary's socket. */
     if (has_socket && !local && !target->replica)
         return core->fail(error, POOL_CONNECT, NULL, 0, "the URL names both a socket and the host %s", login->host);
     if (target->cleartext_password && !local && target->tls < TLS_VERIFY_CA)

@@ -11,6 +11,7 @@
 #define LONG_WAIT (200 * MILLISECOND) /* of one borrower, or of all together */
 #define NOTICEABLE (2 * MILLISECOND)  /* a mean wait or hold that the scheduler alone does not explain */
 #define SLOW_STATEMENT (100 * MILLISECOND)
+#define SLOW_PING (500 * MILLISECOND)
 #define LONG_TIME SECOND
 
 enum { FINDINGS_PER_KIND = 3, FEW_ERRORS = 5, FEW_RESETS = 10 };
@@ -103,6 +104,12 @@ static void find_unreachable(diagnosis_t *diagnosis)
                "The pool has no connection. Its statements ran out of time and were cut, and the server has yet to "
                "end those sessions. %zu waiting.",
                evidence->waiting);
+    else if (evidence->census.longest_ping >= SLOW_PING && borrowers_suffer(evidence))
+        report(diagnosis, "unreachable", "Check that the server is not frozen, and that the network still reaches it.",
+               "The database has left a ping unanswered for %s, and %zu of the pool's %s wait for one. %zu waiting, "
+               "and %" PRIu64 " turned away.",
+               duration(evidence->census.longest_ping).text, evidence->census.pings,
+               counted(evidence->open, "connection").text, evidence->waiting, recently(evidence, COUNT_REFUSALS));
     else
         return;
     diagnosis->explained = true;

@@ -20,15 +20,16 @@ NEEDS(pool_lock) static void read_state(pool_t *pool, evidence_t *evidence)
     stats_count_instants(pool, instants);
     timing_report(&pool->timings[TIMING_WAIT], instants[TIMING_WAIT], now, &evidence->waits);
 
-    const waiter_t *first = pool->run.queue.borrowers.first;
+    const waiter_t *first = first_borrower(pool);
     evidence->oldest_wait = first ? now - first->since : 0;
-    evidence->waiting = pool->run.queue.borrowers.length;
+    evidence->waiting = pool->run.queue.borrowers.length - pool->run.queue.has_check;
     evidence->open = pool->run.open;
     evidence->maximum = size_option(pool, OPTION_MAXIMUM_POOL_SIZE);
     evidence->suspended = pool->run.suspended;
     evidence->switching = pool->run.switching;
     evidence->limited_by_others = pool->run.sharing.found_full && option_of(pool, OPTION_SHARED_LIMIT) > 0;
     evidence->nested_site = pool->run.queue.nested_site;
+    evidence->census = stats_census(pool);
     evidence->connects_under_way = pool->run.connects.under_way;
     evidence->awaits_kills = pool->run.cancels.first && pool->run.counted > pool->run.open;
     evidence->connect_failure = pool->run.connects.failure;

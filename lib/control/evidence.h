@@ -17,6 +17,7 @@ typedef struct {
     bool suspended, switching, limited_by_others, of_replica;
     const char *nested_site; /* may be NULL */
 
+    census_t census;
     size_t connects_under_way;
     bool awaits_kills; /* places are taken by sessions that were cut, and that the server has yet to end */
     int64_t connect_failed_ago;

@@ -70,8 +70,8 @@ NEEDS(pool_lock) static void add_bag(pool_t *bag, int64_t now, timing_t sums[TIM
     for (timing_id_t id = 0; id < TIMING_COUNT; id++)
         if (id != TIMING_CONNECT || !bag->primary)
             add_timing(&sums[id], &bag->timings[id], instants[id], now);
-    *oldest_wait = later(
-        *oldest_wait, later(wait_of(bag->run.queue.borrowers.first, now), wait_of(bag->run.queue.writers.first, now)));
+    *oldest_wait =
+        later(*oldest_wait, later(wait_of(first_borrower(bag), now), wait_of(bag->run.queue.writers.first, now)));
 }
 
 NEEDS(pool_lock) static void read_timings(pool_t *pool, int64_t now, metrics_t *metrics)

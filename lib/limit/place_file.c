@@ -75,6 +75,14 @@ static pool_status_t read_limit(const place_file_t *file, size_t *limit, pool_er
         file->path);
 }
 
+/* A file that has become another's is not written to. */
+static bool write_part(const place_file_t *file, const void *part, size_t size, off_t offset)
+{
+    size_t limit;
+    pool_error_t ignored;
+    return read_limit(file, &limit, &ignored) == POOL_OK && pwrite(file->fd, part, size, offset) >= 0;
+}
+
 /* Without blocking, in case the path names a pipe. */
 static int open_path(const char *path, int flags)
 {
@@ -184,7 +192,7 @@ static void note_request(const place_file_t *file, const request_t *request, int
 
 static off_t offset_of_seat(int seat)
 {
-    return (off_t)(sizeof(header_t) + (size_t)seat * sizeof(request_t));
+    return (off_t)(sizeof(header_t) + sizeof(place_note_t) + (size_t)seat * sizeof(request_t));
 }
 
 pool_status_t place_file_survey(place_file_t *file, survey_t *survey, pool_error_t *error)
@@ -223,12 +231,21 @@ void place_file_ask(place_file_t *file, size_t count)
         if (set_lock(file, FIRST_SEAT + (size_t)seat, F_WRLCK))
             file->seat = seat;
     *request = (request_t){same ? request->since : now, now, (uint32_t)file->held, (uint32_t)count};
-    /* A file that has become another's is not written to. A request that fails only loses its turn. */
-    size_t limit;
-    pool_error_t ignored;
-    if (file->seat < 0 || read_limit(file, &limit, &ignored) != POOL_OK ||
-        pwrite(file->fd, request, sizeof *request, offset_of_seat(file->seat)) < 0)
+    /* A request that fails only loses its turn. */
+    if (file->seat < 0 || !write_part(file, request, sizeof *request, offset_of_seat(file->seat)))
         request->wanted = 0;
+}
+
+void place_file_read_note(const place_file_t *file, place_note_t *note)
+{
+    if (pread(file->fd, note, sizeof *note, sizeof(header_t)) != sizeof *note)
+        memset(note, 0, sizeof *note);
+    note->text[sizeof note->text - 1] = '\0';
+}
+
+bool place_file_write_note(const place_file_t *file, const place_note_t *note)
+{
+    return write_part(file, note, sizeof *note, sizeof(header_t));
 }
 
 size_t place_file_held(const place_file_t *file)

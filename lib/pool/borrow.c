@@ -179,7 +179,7 @@ static pid_t own_thread(void)
 static pool_conn_t lend(pool_t *pool, const waiter_t *waiter, entry_t *entry, uint64_t word)
 {
     int64_t waited = 0, now = clock_coarse();
-    if (waiter->since == 0)
+    if (waiter->since == 0 || waiter->is_check)
         POKE(entry->instant_loans, PEEK(entry->instant_loans) + 1);
     else {
         POKE(entry->timed_loans, PEEK(entry->timed_loans) + 1);

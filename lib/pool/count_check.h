@@ -27,7 +27,7 @@ NEEDS(pool_lock) static inline void check_counts(const pool_t *pool)
     const pool_run_t *run = &pool->run;
     check_list(&run->queue.borrowers, WAITING_FOR_CONNECTION);
     check_list(&run->queue.writers, WAITING_FOR_GROUP);
-    assert(!run->queue.deadlines.top == (waiter_count(pool) == 0));
+    assert(!run->queue.deadlines.top == (waiter_count(pool) == 0 && !run->queue.has_check));
     assert(run->queue.has_leader || !run->queue.writers.first);
     assert(run->counters.created - run->counters.closed == run->open);
     if (PEEK(pool->entry_count) > MOST_CHECKED)

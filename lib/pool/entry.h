@@ -134,6 +134,7 @@ struct libpool_entry {
     /* The owner's: whoever has the entry in use or reserved. Others only peek. */
     _Atomic uint64_t timed_loans;
     _Atomic int64_t pinged_at;
+    _Atomic int64_t ping_since; /* 0 unless a ping awaits its answer; only for messages */
     const pool_driver_t *driver;
     pool_session_t *session; /* changes under call.lock */
     atomic_uint session_state;

@@ -53,13 +53,15 @@ typedef struct {
     pool_error_t error;
 } probe_t;
 
-/* What is on loan. */
+/* What is on loan, or being pinged. */
 typedef struct {
     int64_t taken_at;
     size_t active;
     uint64_t oldest_number; /* 0 if no loan has begun */
     int64_t oldest_lent_at;
     const char *oldest_site;
+    size_t pings;         /* that await their answers */
+    int64_t longest_ping; /* of those */
 } census_t;
 
 /* What a pool has built up in this process. A new pool, and a pool in a forked child, start with zeros. */
@@ -91,6 +93,7 @@ typedef struct {
         waiter_t *roused;      /* was told of an idle entry, and has yet to look */
         size_t kept;           /* waiters whose times the housekeeper keeps: jobs, and threads in a long queue */
         bool has_leader;
+        bool has_check;                     /* one of the borrowers is_check */
         int64_t busy_since;                 /* when the lists were last empty */
         int64_t stopped_since, stopped_for; /* the time that suspend_policy=block does not count */
         census_t census;                    /* for the messages of timeouts */
@@ -238,9 +241,17 @@ NEEDS(pool_lock) static inline bool is_paused(const pool_t *pool)
     return pool->run.suspended || pool->run.paused_to_switch;
 }
 
+/* Of the program's. */
 NEEDS(pool_lock) static inline size_t waiter_count(const pool_t *pool)
 {
-    return pool->run.queue.borrowers.length + pool->run.queue.writers.length;
+    return pool->run.queue.borrowers.length + pool->run.queue.writers.length - pool->run.queue.has_check;
+}
+
+/* The same. NULL if there is none. */
+NEEDS(pool_lock) static inline const waiter_t *first_borrower(const pool_t *pool)
+{
+    const waiter_t *first = pool->run.queue.borrowers.first;
+    return first && first->is_check ? first->behind : first;
 }
 
 /* Needs no lock. The count is acquired first, so the table is one that holds as many. */

@@ -49,7 +49,7 @@ NEEDS(pool_lock) static int64_t stopped_time(const pool_t *pool, int64_t now)
 NEEDS(pool_lock) static int64_t shedding_time(const pool_t *pool, const waiter_t *waiter)
 {
     int64_t timeout_ms = option_of(pool, OPTION_OVERLOAD_TIMEOUT);
-    if (timeout_ms == 0 || pool->run.paused_to_switch || pool->run.queue.stopped_since)
+    if (timeout_ms == 0 || waiter->is_check || pool->run.paused_to_switch || pool->run.queue.stopped_since)
         return NEVER;
     return later(pool->run.queue.busy_since + OVERLOAD_AFTER, clock_after(waiter->since + waiter->stopped, timeout_ms));
 }
@@ -77,14 +77,15 @@ NEEDS(pool_lock) static void publish_head(pool_t *pool)
 /* One who was handed a dead connection gets back the place that it had, which is near the front. */
 NEEDS(pool_lock) static void add_borrower(pool_t *pool, waiter_t *waiter)
 {
-    waiter_t *behind = waiter->queued ? pool->run.queue.in_turn : NULL;
-    while (behind && behind->since <= waiter->since)
+    waiter_t *behind = waiter->queued || waiter->is_check ? pool->run.queue.in_turn : NULL;
+    while (behind && !waiter->is_check && behind->since <= waiter->since)
         behind = behind->behind;
     waiter_list_insert(&pool->run.queue.borrowers, waiter, behind);
     if (behind == pool->run.queue.in_turn)
         pool->run.queue.in_turn = waiter;
     waiter->waiting = WAITING_FOR_CONNECTION;
     waiter->queued = true;
+    pool->run.queue.has_check |= waiter->is_check;
     publish_head(pool);
 }
 
@@ -114,6 +115,7 @@ NEEDS(pool_lock) static void leave(pool_t *pool, waiter_t *waiter)
         if (pool->run.queue.roused == waiter)
             pool->run.queue.roused = NULL;
         waiter_list_remove(&pool->run.queue.borrowers, waiter);
+        pool->run.queue.has_check &= !waiter->is_check;
         publish_head(pool);
     }
     pool->run.queue.kept -= waiter->kept;

@@ -26,6 +26,8 @@ NEEDS(pool_lock) static const char *state_of(const pool_t *pool)
         return "; the pool is suspended";
     if (pool->run.sharing.asking)
         return "; all the places of shared_limit are taken";
+    if (pool->run.queue.census.pings > 0)
+        return "; the server has yet to answer a ping";
     if (pool->run.connects.under_way > 0)
         return "; a connect is under way";
     if (pool->run.cancels.first && pool->run.counted > pool->run.open)
@@ -58,7 +60,7 @@ static void explain_wait(pool_t *pool, const waiter_t *waiter, pool_status_t sta
 NEEDS(pool_lock) static void explain_timeout(pool_t *pool, const waiter_t *waiter, pool_error_t *error)
 {
     int64_t waited = clock_now() - waiter->since;
-    if (waiter->timeout_ms != 0)
+    if (waiter->timeout_ms != 0 && !waiter->is_check)
         timing_record(&pool->timings[TIMING_WAIT], waited);
     char lead_in[LEAD_IN_SIZE];
     snprintf(lead_in, sizeof lead_in, ": no connection after %" PRId64 " ms", waited / MILLISECOND);
@@ -99,8 +101,10 @@ NEEDS(pool_lock) static void explain(pool_t *pool, const waiter_t *waiter, pool_
 
 void refusal_record(pool_t *pool, waiter_t *waiter, pool_status_t status)
 {
-    pool->run.counters.timeouts += status == POOL_TIMEOUT;
-    pool->run.counters.rejected += status == POOL_OVERLOADED || status == POOL_SUSPENDED;
+    if (!waiter->is_check) {
+        pool->run.counters.timeouts += status == POOL_TIMEOUT;
+        pool->run.counters.rejected += status == POOL_OVERLOADED || status == POOL_SUSPENDED;
+    }
     pool_error_t error;
     explain(pool, waiter, status, &error);
     error_keep(&waiter->failure, &error);

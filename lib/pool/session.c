@@ -179,11 +179,13 @@ bool session_validate(entry_t *entry)
 {
     pool_t *pool = PEEK(entry->pool);
     settings_t *settings = current_settings(pool);
+    POKE(entry->ping_since, clock_coarse());
     bool valid = call_begin(entry, CALL_UPKEEP, call_upkeep_deadline(pool), NULL);
     if (valid) {
         pool_status_t status = ping(entry, settings_text(settings, OPTION_CONNECTION_TEST_QUERY));
         valid = call_end(entry) == POOL_OK && status == POOL_OK;
     }
+    POKE(entry->ping_since, 0);
     settings_drop(settings);
     if (entry->news & NEWS_SILENT)
         session_shun_host(entry);

@@ -98,6 +98,11 @@ census_t stats_census(const pool_t *pool)
 {
     census_t census = {.taken_at = clock_now(), .oldest_lent_at = NEVER};
     FOR_EACH_ENTRY (entry, pool) {
+        int64_t ping_since = entry->phase == PHASE_OPEN ? PEEK(entry->ping_since) : 0;
+        if (ping_since) {
+            census.pings++;
+            census.longest_ping = later(census.longest_ping, clock_coarse() - ping_since);
+        }
         if (entry->phase != PHASE_OPEN || (entry_word(entry) & STATE_MASK) != STATE_IN_USE)
             continue;
         census.active++;

@@ -36,10 +36,11 @@ struct waiter {
     /* The queue's, under the lock of `pool`. */
     _Atomic(pool_t *) pool; /* sequentially consistent, like `withdrawn`; see queue_withdraw() */
     atomic_bool withdrawn;
-    bool sheds;  /* its timer is that of overload_timeout */
-    bool kept;   /* the housekeeper keeps its time */
-    bool leads;  /* it starts the next group, and must call queue_pass_lead() */
-    bool queued; /* it has had a place in the queue before */
+    bool is_check; /* set by the pool's own check of the primary, which goes first and is not counted as waiting */
+    bool sheds;    /* its timer is that of overload_timeout */
+    bool kept;     /* the housekeeper keeps its time */
+    bool leads;    /* it starts the next group, and must call queue_pass_lead() */
+    bool queued;   /* it has had a place in the queue before */
     waiting_t waiting;
     waiter_t *ahead, *behind;
     heap_node_t timer;

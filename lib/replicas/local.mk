@@ -5,4 +5,5 @@ libpool_la_SOURCES += \
 	lib/replicas/replicas.c lib/replicas/replicas.h \
 	lib/replicas/router.c lib/replicas/router.h \
 	lib/replicas/samples.c lib/replicas/samples.h \
-	lib/replicas/scout.c lib/replicas/scout.h
+	lib/replicas/scout.c lib/replicas/scout.h \
+	lib/replicas/shared_sample.c lib/replicas/shared_sample.h

@@ -102,6 +102,14 @@ NEEDS(pool_lock) static void cut_connections(pool_t *bag)
     unlock_part(bag);
 }
 
+NEEDS(pool_lock) static bool has_connections(pool_t *bag)
+{
+    lock_part(bag);
+    bool any = bag->run.open > 0;
+    unlock_part(bag);
+    return any;
+}
+
 /* The router takes POOL_CONNECT as the sign to choose again. */
 NEEDS(pool_lock) static void route_waiters_anew(pool_t *part)
 {
@@ -141,6 +149,8 @@ void monitor_review(pool_t *pool)
         if (replica->scout.met_silence)
             cut_connections(replica->bag);
         replica->scout.met_silence = false;
+        if (replica->former && !has_connections(replica->bag))
+            forget_former(replica);
     }
     weigh(replicas);
     bool may_fall_back = option_of(pool, OPTION_REPLICA_FALLBACK) || pool->settings->replica_count == 0;
@@ -161,6 +171,8 @@ static void *run(void *arg)
         futex_wait(&replicas->monitor_bell, seen, due);
         lock_pool(pool);
     }
+    FOR_EACH_REPLICA (replica, replicas)
+        forget_former(replica);
     replicas->monitor.running = false;
     announce_change(pool);
     unlock_pool(pool);

@@ -28,19 +28,18 @@ pool_status_t position_ask_driver(entry_t *entry, char position[LONGEST_POSITION
 }
 
 /* Without a limit, the question gets validation_timeout. The caller has a reference to the pool. */
-static pool_status_t borrow_and_ask(pool_t *pool, int64_t timeout_ms, int64_t limit,
-                                    char position[LONGEST_POSITION + 1])
+static pool_status_t borrow_and_ask(pool_t *pool, waiter_t waiter, char position[LONGEST_POSITION + 1])
 {
-    waiter_t waiter = {.timeout_ms = timeout_ms, .limit = limit, .site = "pool_position", .holds_pool = true};
+    waiter.holds_pool = true;
     pool_conn_t conn;
     pool_status_t status = borrow_and_wait(pool, &waiter, &conn);
-    if (status != POOL_OK) {
+    if (status != POOL_OK && !waiter.is_check)
         watch_refusal(pool, &waiter, NULL, NULL);
+    if (status != POOL_OK)
         return status;
-    }
     entry_t *entry = conn.entry;
     entry->touched = true;
-    entry->loan.limit = limit == NEVER ? call_upkeep_deadline(pool) : limit;
+    entry->loan.limit = waiter.limit == NEVER ? call_upkeep_deadline(pool) : waiter.limit;
     watch_borrow(entry);
     statement_t statement;
     status = statement_start(&statement, entry, NULL);
@@ -50,9 +49,11 @@ static pool_status_t borrow_and_ask(pool_t *pool, int64_t timeout_ms, int64_t li
     return status;
 }
 
-pool_status_t position_sample(pool_t *pool, char position[LONGEST_POSITION + 1])
+pool_status_t position_sample(pool_t *pool, int64_t timeout_ms, char position[LONGEST_POSITION + 1])
 {
-    return borrow_and_ask(pool, POOL_FOREVER, NEVER, position);
+    return borrow_and_ask(
+        pool, (waiter_t){.timeout_ms = timeout_ms, .limit = NEVER, .site = "(check of replica lag)", .is_check = true},
+        position);
 }
 
 static pool_status_t ask_server(pool_t *pool, int64_t timeout_ms, char position[LONGEST_POSITION + 1])
@@ -63,7 +64,8 @@ static pool_status_t ask_server(pool_t *pool, int64_t timeout_ms, char position[
     hold_pool(pool);
     pool_status_t status;
     do
-        status = borrow_and_ask(pool, timeout_ms, limit, position);
+        status = borrow_and_ask(pool, (waiter_t){.timeout_ms = timeout_ms, .limit = limit, .site = "pool_position"},
+                                position);
     while (status == POOL_DISCONNECTED && --attempts > 0);
     drop_pool(pool);
     return status;

@@ -1,8 +1,8 @@
 /* What a pool keeps for its replicas.
  *
  * Each host has a part: an inner pool with its own bag and queue. One more part, the lobby, has no room for
- * connections; reads wait there while no replica will do. Parts stay until the pool is recycled, and that of a
- * removed host waits for the next new one, so the router can use any of them with no lock.
+ * connections; reads wait there while no replica will do. Parts stay until the pool is recycled, so the router can
+ * use any of them with no lock. That of a removed host goes to a new one, once its last loan has ended.
  *
  * The pool's lock guards all here that is not atomic or constant. */
 #ifndef LIBPOOL_REPLICA_SET_H
@@ -42,7 +42,8 @@ typedef struct {
     bool met_silence;          /* the monitor has yet to act on it */
     int64_t trips[TRIPS_KEPT]; /* the latest round trips */
     size_t trip_count;
-    int64_t connect_time; /* of its last connection */
+    int64_t connect_time;            /* of its last connection */
+    int64_t borrowed_at, sampled_at; /* see shared_sample.h */
     answer_t answer;
 } scout_t;
 
@@ -53,7 +54,9 @@ typedef struct replica {
     atomic_uint borrowers; /* who have chosen it, and have no connection yet */
     pool_t *bag;           /* constant */
 
-    settings_t *settings; /* one of those in the pool's settings; NULL while vacant */
+    settings_t *settings;  /* one of those in the pool's settings; NULL while vacant */
+    settings_t *former;    /* a reference to those of a removed host, which is watched until its loans end */
+    uint64_t loans_before; /* of the bag, when it got this host */
     char host[HOST_TEXT_SIZE];
     char problem[PROBLEM_SIZE]; /* why it is not up */
     int64_t lag;                /* -1 if unknown */
@@ -89,6 +92,19 @@ static inline size_t replica_count(const replicas_t *replicas)
 
 #define FOR_EACH_REPLICA(replica, replicas) \
     for (replica_t * (replica) = (replicas)->list; (replica) < (replicas)->list + replica_count(replicas); (replica)++)
+
+/* Those of the host that its scout checks, or NULL. */
+static inline settings_t *watched_settings(const replica_t *replica)
+{
+    return replica->settings ? replica->settings : replica->former;
+}
+
+/* The pool's own settings hold the hooks too, so this calls nothing of the program's. */
+static inline void forget_former(replica_t *replica)
+{
+    settings_drop(replica->former);
+    replica->former = NULL;
+}
 
 static inline void ring_bell(atomic_uint *bell)
 {

@@ -61,6 +61,38 @@ NEEDS(registry_lock) static bool add_part(pool_t *pool, replicas_t *replicas, se
     return true;
 }
 
+static void name_host(char text[HOST_TEXT_SIZE], const settings_t *settings)
+{
+    const url_host_t *host = &settings->endpoint->url->hosts[0];
+    int length = snprintf(text, HOST_TEXT_SIZE, strchr(host->name, ':') ? "[%.255s]" : "%.255s", host->name);
+    if (host->port)
+        snprintf(text + length, HOST_TEXT_SIZE - (size_t)length, ":%u", host->port);
+}
+
+/* The replica that has this host, or still has loans of it; else NULL. */
+NEEDS(pool_lock) static replica_t *find(replicas_t *replicas, const settings_t *settings)
+{
+    char host[HOST_TEXT_SIZE];
+    name_host(host, settings);
+    FOR_EACH_REPLICA (replica, replicas)
+        if (watched_settings(replica) && strcmp(replica->host, host) == 0)
+            return replica;
+    return NULL;
+}
+
+/* A host that is to be removed may have loans by then, so no new one counts on its part. */
+static size_t parts_needed(pool_t *pool, replicas_t *replicas, const settings_t *settings)
+{
+    size_t count = 0;
+    lock_pool(pool);
+    FOR_EACH_REPLICA (replica, replicas)
+        count += watched_settings(replica) != NULL;
+    for (size_t host = 0; host < settings->replica_count; host++)
+        count += find(replicas, settings->replicas[host]) == NULL;
+    unlock_pool(pool);
+    return (size_t)earlier(later((int64_t)count, (int64_t)settings->replica_count), MOST_REPLICAS);
+}
+
 /* pool_close() withdraws the pool under the same lock before it ends the parts, so it misses none. */
 NEEDS(registry_lock) static pool_status_t add_parts(pool_t *pool, const settings_t *settings)
 {
@@ -69,7 +101,7 @@ NEEDS(registry_lock) static pool_status_t add_parts(pool_t *pool, const settings
     replicas_t *replicas = replicas_of(pool);
     if (!replicas && !(replicas = make_set(pool, settings->hostless)))
         return fail_no_memory();
-    while (replica_count(replicas) < settings->replica_count)
+    for (size_t needed = parts_needed(pool, replicas, settings); replica_count(replicas) < needed;)
         if (!add_part(pool, replicas, settings->hostless))
             return fail_no_memory();
     return POOL_OK;
@@ -85,14 +117,6 @@ pool_status_t replicas_reserve(pool_t *pool, const settings_t *settings)
     return status == POOL_OK ? monitor_start(pool) : status;
 }
 
-static void name_host(char text[HOST_TEXT_SIZE], const settings_t *settings)
-{
-    const url_host_t *host = &settings->endpoint->url->hosts[0];
-    int length = snprintf(text, HOST_TEXT_SIZE, strchr(host->name, ':') ? "[%.255s]" : "%.255s", host->name);
-    if (host->port)
-        snprintf(text + length, HOST_TEXT_SIZE - (size_t)length, ":%u", host->port);
-}
-
 /* `settings` is NULL for a part that is to be vacant. */
 NEEDS(pool_lock) static void start_anew(replica_t *replica, settings_t *settings)
 {
@@ -104,20 +128,24 @@ NEEDS(pool_lock) static void start_anew(replica_t *replica, settings_t *settings
     snprintf(replica->problem, PROBLEM_SIZE, "it has not been checked yet");
     replica->scout.answer = (answer_t){0};
     replica->scout.trip_count = 0;
+    if (!settings)
+        return;
     replica->scout.met_silence = false;
-    if (settings)
-        name_host(replica->host, settings);
+    name_host(replica->host, settings);
 }
 
-/* The replica that has this host, or NULL. */
-NEEDS(pool_lock) static replica_t *find(replicas_t *replicas, const settings_t *settings)
+/* One that has no loans, unless there are too many hosts for that. */
+NEEDS(pool_lock) static size_t spare_slot(const replicas_t *replicas, settings_t *const wanted[MOST_REPLICAS])
 {
-    char host[HOST_TEXT_SIZE];
-    name_host(host, settings);
-    FOR_EACH_REPLICA (replica, replicas)
-        if (replica->settings && strcmp(replica->host, host) == 0)
-            return replica;
-    return NULL;
+    size_t spare = 0;
+    for (size_t slot = 0; slot < replica_count(replicas); slot++) {
+        if (wanted[slot])
+            continue;
+        spare = slot;
+        if (!watched_settings(&replicas->list[slot]))
+            break;
+    }
+    return spare;
 }
 
 /* Hosts that stay keep their parts, and new ones take those that are left. */
@@ -130,17 +158,30 @@ NEEDS(pool_lock) static void plan(replicas_t *replicas, const settings_t *settin
         if (placed[host])
             wanted[replica - replicas->list] = settings->replicas[host];
     }
-    for (size_t host = 0, slot = 0; host < settings->replica_count; host++) {
-        while (!placed[host] && wanted[slot])
-            slot++;
+    for (size_t host = 0; host < settings->replica_count; host++)
         if (!placed[host])
-            wanted[slot] = settings->replicas[host];
-    }
+            wanted[spare_slot(replicas, wanted)] = settings->replicas[host];
 }
 
-static bool is_on_other_endpoint(const scout_t *scout, const settings_t *settings)
+static bool is_connected_otherwise(const scout_t *scout, const settings_t *settings)
 {
-    return scout->entry && (!settings || scout->entry->settings->endpoint != settings->endpoint);
+    return scout->entry && (!settings || scout->entry->settings->endpoint != settings->endpoint ||
+                            settings_differ(scout->entry->settings, settings, OPTION_USERNAME));
+}
+
+/* Follows the change to its bag, which has closed the idle connections of a host that goes. */
+NEEDS(pool_lock) static void assign(replicas_t *replicas, replica_t *replica, settings_t *settings)
+{
+    if (settings && replica->settings && find(replicas, settings) == replica) {
+        replica->settings = settings;
+        return;
+    }
+    if (settings) {
+        forget_former(replica);
+        replica->loans_before = stats_count(replica->bag).acquired;
+    } else if (replica->settings && replica->bag->run.open > 0)
+        replica->former = settings_share(replica->settings);
+    start_anew(replica, settings);
 }
 
 void replicas_assign(pool_t *pool, bool evict_primary, bool evict_replicas,
@@ -154,17 +195,16 @@ void replicas_assign(pool_t *pool, bool evict_primary, bool evict_replicas,
     plan(replicas, pool->settings, wanted);
     FOR_EACH_REPLICA (replica, replicas) {
         settings_t *settings = wanted[replica - replicas->list];
-        if (evict_replicas || is_on_other_endpoint(&replica->scout, settings))
-            scout_recall(&replica->scout);
-        if (settings && find(replicas, settings) == replica)
-            replica->settings = settings;
-        else
-            start_anew(replica, settings);
+        bool other_user =
+            settings && replica->settings && settings_differ(replica->settings, settings, OPTION_USERNAME);
         lock_part(replica->bag);
-        apply(replica->bag, settings ? settings : hostless, evict_replicas);
+        apply(replica->bag, settings ? settings : hostless, evict_replicas || other_user);
+        assign(replicas, replica, settings);
         unlock_part(replica->bag);
+        if (evict_replicas || is_connected_otherwise(&replica->scout, watched_settings(replica)))
+            scout_recall(&replica->scout);
     }
-    if (evict_primary || is_on_other_endpoint(&replicas->primary_scout, pool->settings))
+    if (evict_primary || is_connected_otherwise(&replicas->primary_scout, pool->settings))
         scout_recall(&replicas->primary_scout);
     lock_part(replicas->lobby);
     apply(replicas->lobby, hostless, false);
@@ -236,6 +276,8 @@ void replicas_forget(pool_t *pool)
     FOR_EACH_REPLICA (replica, replicas) {
         replica->scout = (scout_t){.pool = pool, .replica = replica};
         POKE(replica->borrowers, 0);
+        replica->former = NULL;
+        replica->loans_before = 0;
         start_anew(replica, replica->settings);
     }
 }
@@ -255,6 +297,7 @@ static bool describe(pool_t *pool, size_t host, replica_report_t *report)
         lock_part(replica->bag);
         report->stats = stats_count(replica->bag);
         unlock_part(replica->bag);
+        report->stats.acquired -= replica->loans_before;
     }
     unlock_pool(pool);
     return replica != NULL;

@@ -12,6 +12,8 @@ _Static_assert(MOST_REPLICAS <= 64, "a route has one bit for each replica");
 
 /* Of a larger bag, only this many entries are looked at. */
 enum { MOST_LOOKS = 32 };
+/* More than any load, since nothing tells how long the loans ahead will last. */
+#define COST_OF_QUEUEING (UINT64_C(1) << 62)
 
 static uint64_t bit_of(const replicas_t *replicas, const replica_t *replica)
 {
@@ -46,7 +48,9 @@ static replica_t *least_busy(replicas_t *replicas, uint64_t tried)
     uint64_t least = UINT64_MAX;
     for (unsigned i = 0; i < count; i++) {
         replica_t *replica = fit[(turn + i) % count];
-        uint64_t cost = (loans_of(replica->bag) + PEEK(replica->borrowers) + 1) * PEEK(replica->weight);
+        uint64_t load = loans_of(replica->bag) + PEEK(replica->borrowers);
+        bool is_full = load >= size_option(replica->bag, OPTION_MAXIMUM_POOL_SIZE);
+        uint64_t cost = (load + 1) * PEEK(replica->weight) + (is_full ? COST_OF_QUEUEING : 0);
         if (cost < least) {
             least = cost;
             best = replica;

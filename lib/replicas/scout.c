@@ -7,14 +7,13 @@
 #include "pool/registry.h"
 #include "pool/session.h"
 #include "replicas/position.h"
+#include "replicas/shared_sample.h"
 
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
 
 #define CHECK_INTERVAL (200 * MILLISECOND)
-/* Under a shared limit each sample needs a place, which a quiet process has to take from another. */
-#define SHARED_CHECK_INTERVAL (500 * MILLISECOND)
 /* However often the bell rings. */
 #define SHORTEST_REST (10 * MILLISECOND)
 
@@ -27,6 +26,7 @@ typedef struct {
     entry_t *entry;
     int64_t patience; /* for each question */
     int64_t trip;
+    int64_t taken_at; /* of a position that came from shared_sample_get(), else 0 */
     bool silent;
     uint64_t reached;
     char position[LONGEST_POSITION + 1];
@@ -38,7 +38,7 @@ NEEDS(pool_lock) static settings_t *wanted_settings(const scout_t *scout)
 {
     const pool_t *pool = scout->pool;
     if (scout->replica)
-        return scout->replica->settings;
+        return watched_settings(scout->replica);
     bool is_worth_a_place = !option_of(pool, OPTION_SHARED_LIMIT) || option_of(pool, OPTION_MAX_REPLICA_LAG);
     return pool->settings->replica_count > 0 && is_worth_a_place ? pool->settings : NULL;
 }
@@ -216,13 +216,9 @@ void scout_recall(scout_t *scout)
 
 NEEDS(pool_lock) static pool_status_t run_check(scout_t *scout, settings_t *settings, check_t *check)
 {
-    if (must_borrow(scout) && is_paused(scout->pool))
-        return error_fill(&check->error, POOL_SUSPENDED, NULL, 0, "the pool lends nothing now");
     if (must_borrow(scout)) {
-        unlock_pool(scout->pool);
-        pool_status_t status = position_sample(scout->pool, check->position);
+        pool_status_t status = shared_sample_get(scout, check->position, &check->taken_at);
         error_last(&check->error);
-        lock_pool(scout->pool);
         return status;
     }
     pool_status_t status = scout->entry ? POOL_OK : open_connection(scout, settings, check);
@@ -242,7 +238,7 @@ NEEDS(pool_lock) static pool_status_t run_check(scout_t *scout, settings_t *sett
 NEEDS(pool_lock) static void record_position(replicas_t *replicas, pool_status_t status, const check_t *check)
 {
     if (status == POOL_OK) {
-        samples_add(&replicas->samples, check->position, clock_now());
+        samples_add(&replicas->samples, check->position, check->taken_at ? check->taken_at : clock_now());
         *replicas->no_positions = '\0';
     } else if (status == POOL_DRIVER)
         snprintf(replicas->no_positions, PROBLEM_SIZE, "%.*s", PROBLEM_SIZE - 1, check->error.message);
@@ -283,7 +279,7 @@ NEEDS(pool_lock) static int64_t check_host(scout_t *scout, settings_t *settings)
         close_connection(scout);
     if (try_again || (status == POOL_OK && scout->replica && scout->trip_count < TRIPS_KEPT))
         return 0;
-    return clock_now() + (must_borrow(scout) ? SHARED_CHECK_INTERVAL : CHECK_INTERVAL);
+    return clock_now() + CHECK_INTERVAL;
 }
 
 NEEDS(pool_lock) static bool is_outdated(const scout_t *scout)

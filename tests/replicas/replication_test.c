@@ -61,18 +61,49 @@ static void a_stopped_replica_is_left_while_the_primary_is_fully_lent(const clus
     pool_close(pool);
 }
 
+static pool_t *open_sharing(const cluster_t *cluster, const char *name, const char *file)
+{
+    return open_pool(cluster_url(cluster, PRIMARY, NODES), "username", "clerk", "password", "clerk-password",
+                     "pool_name", name, "shared_limit", "1", "shared_limit_file", format("%s/%s", scratch_dir(), file),
+                     "replica_url", cluster_url(cluster, FIRST, SECOND), "replica_pool_size", "1", "max_replica_lag",
+                     "300", "max_waiters", "1", "replica_fallback", "false", NULL);
+}
+
 static void lag_is_checked_within_a_shared_limit(const cluster_t *cluster)
 {
-    pool_t *pool =
-        open_pool(cluster_url(cluster, PRIMARY, NODES), "username", "clerk", "password", "clerk-password", "pool_name",
-                  "shop", "shared_limit", "1", "shared_limit_file", format("%s/limit", scratch_dir()), "replica_url",
-                  cluster_url(cluster, FIRST, SECOND), "replica_pool_size", "1", "max_replica_lag", "300", NULL);
+    pool_t *pool = open_sharing(cluster, "shop", "limit");
     wait_until(read_port(pool, NULL) == cluster->ports[FIRST]);
     stop_and_start_first(cluster, pool);
-    pool_conn_t conn = borrow(pool);
+    pool_conn_t conn = borrow(pool), none;
     wait_until(query_int(conn, "SELECT COUNT(*) FROM information_schema.PROCESSLIST WHERE USER = 'clerk'") == 1);
+    /* Long enough for several checks, which wait for that connection too. */
+    for (int i = 0; i < 10; i++) {
+        assert_status(pool_acquire_within(pool, 100, &none), POOL_TIMEOUT);
+        cr_assert_eq(stats_of(pool).waiting, 0);
+    }
+    cr_assert_eq(stats_of(pool).timeouts, 10);
     assert_ok(pool_release(conn));
     pool_close(pool);
+}
+
+/* On a loaded machine the other's samples may come late, and then this pool rightly takes its own. */
+static void a_pool_with_no_place_goes_by_the_samples_of_another(const cluster_t *cluster)
+{
+    bool connected = true;
+    for (int i = 0; i < TRIES && connected; i++) {
+        pool_t *other = open_sharing(cluster, "other", format("limit-%d", i));
+        pool_t *pool = open_sharing(cluster, "shop", format("limit-%d", i));
+        wait_until(read_port(pool, NULL) == cluster->ports[FIRST]);
+        /* A pool that opens wants one connection. */
+        assert_ok(pool_release(borrow(pool)));
+        assert_ok(pool_release(borrow(other)));
+        uint64_t created = stats_of(pool).created;
+        stop_and_start_first(cluster, pool);
+        connected = stats_of(pool).created > created;
+        pool_close(pool);
+        pool_close(other);
+    }
+    cr_assert(!connected);
 }
 
 typedef struct {
@@ -241,6 +272,7 @@ static void check_all(server_kind_t kind)
     RUN(an_idle_primary_makes_no_replica_late);
     RUN(a_stopped_replica_is_left_while_the_primary_is_fully_lent);
     RUN(lag_is_checked_within_a_shared_limit);
+    RUN(a_pool_with_no_place_goes_by_the_samples_of_another);
     RUN(faults_under_load_fail_no_read);
     RUN(a_read_after_a_position_is_never_stale);
     RUN(reads_go_on_through_a_failover);

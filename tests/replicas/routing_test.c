@@ -41,6 +41,19 @@ Test(routing, a_distant_replica_is_passed_over_until_it_is_near_again)
     pool_close(pool);
 }
 
+Test(routing, a_distant_replica_with_room_goes_before_the_queue_of_a_near_one)
+{
+    pool_t *pool = stand_ins_open(2);
+    relay_set_delay(relays[1], 20);
+    wait_until(reads_served(pool, ports[0], 10) == 10);
+    pool_conn_t held[4];
+    for (int i = 0; i < 4; i++)
+        assert_ok(pool_acquire_with(pool, REPLICA_READ(.limit_ms = PATIENCE_MS), &held[i]));
+    for (int i = 0; i < 4; i++)
+        assert_ok(pool_release(held[i]));
+    pool_close(pool);
+}
+
 Test(routing, a_pool_opens_with_its_replicas_down_and_uses_them_once_they_are_up)
 {
     relay_set_mode(relays[0], RELAY_REFUSE);
@@ -130,6 +143,37 @@ Test(routing, a_replica_that_freezes_while_its_scout_has_no_connection_is_cut_to
     assert_status(pool_script(held, "SELECT 1"), POOL_DISCONNECTED);
     assert_ok(pool_release(held));
     cr_assert_eq(read_port(pool, NULL), primary_port);
+    pool_close(pool);
+}
+
+static const char *figures_of(uint16_t port)
+{
+    return strstr(admin("'command':'metrics'"), format("127.0.0.1:%u", port));
+}
+
+Test(routing, a_removed_replica_is_watched_until_its_loans_end_and_leaves_its_successor_room)
+{
+    pool_t *pool = stand_ins_open(1);
+    pool_conn_t held[] = {borrow_replica(pool), borrow_replica(pool)}, conn;
+    assert_ok(pool_set(pool, "replica_fallback", "false"));
+    assert_ok(pool_set(pool, "replica_url", format("mysql://127.0.0.1:%u", ports[1])));
+    assert_contains(figures_of(ports[1]), "\"active\":0,\"acquired\":0");
+    assert_ok(pool_acquire_with(pool, REPLICA_READ(.limit_ms = PATIENCE_MS), &conn));
+    cr_assert_eq(port_of_last_loan(), ports[1]);
+    assert_ok(pool_release(conn));
+
+    cr_assert_eq(query_int(held[0], "SELECT 7"), 7);
+    relay_set_mode(relays[0], RELAY_SILENT);
+    assert_ok(pool_set_query_timeout(held[0], PATIENCE_MS));
+    assert_fails(pool_script(held[0], "SELECT 1"), POOL_DISCONNECTED, "replica");
+    assert_ok(pool_release(held[0]));
+    assert_ok(pool_release(held[1]));
+    relay_set_mode(relays[0], RELAY_PASS);
+    wait_until(relay_open(relays[0]) == 0);
+
+    assert_ok(pool_set(pool, "replica_url", stand_ins_url(1)));
+    assert_contains(figures_of(ports[0]), "\"active\":0,\"acquired\":0");
+    cr_assert_eq(read_port(pool, NULL), ports[0]);
     pool_close(pool);
 }
 

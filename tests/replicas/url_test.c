@@ -36,9 +36,26 @@ Test(url, the_login_the_database_and_the_parameters_default_to_the_primarys)
         format("mysql://%s:p%%40ss&word@127.0.0.1:%u/%s%%20b%%3F?Charset=ascii", database, ports[0], database)));
     cr_assert_str_eq(ask_replica(pool, sql), format("%s@%% %s b? ascii", database, database));
 
+    assert_ok(
+        pool_set(pool, "replica_url", format("mysql://127.0.0.1:%u/%s%%20b%%3F?Charset=ascii", ports[0], database)));
+    cr_assert_str_eq(ask_replica(pool, sql), format("app@%% %s b? ascii", database));
+
     /* The primary's password is not sent for another user. */
     assert_ok(pool_set(pool, "replica_url", format("mysql://%s@127.0.0.1:%u", database, ports[0])));
     wait_until(has_event("using password: NO"));
+    pool_close(pool);
+}
+
+Test(url, a_port_wins_over_the_socket_of_the_primary)
+{
+    pool_t *pool = open_pool(primary_url, NULL);
+    pool_conn_t conn = borrow(pool);
+    const char *socket = query_text(conn, "SELECT @@socket");
+    assert_ok(pool_release(conn));
+    pool_close(pool);
+    pool =
+        open_with_replica(format("mysql://app:secret@/?socket=%s", socket), format("mysql://localhost:%u", ports[0]));
+    cr_assert_eq(read_port(pool, NULL), ports[0]);
     pool_close(pool);
 }
 

@@ -1,5 +1,6 @@
 /* Each kind of finding, on a real pool in that trouble; and none on healthy ones. */
 #include "helpers.h"
+#include "support/relay.h"
 
 #include <sys/stat.h>
 #include <unistd.h>
@@ -97,6 +98,24 @@ Test(diagnose, unreachable_until_a_connect_succeeds)
     cr_assert_eq(mkdir(format("%s/later", scratch_dir()), 0700), 0);
     assert_ok(pool_release(borrow(pool)));
     wait_until(!list_of("diagnose")->child);
+}
+
+Test(diagnose, unreachable_while_a_ping_is_unanswered)
+{
+    const char *url = server_database(SERVER_MARIADB);
+    relay_t *relay = relay_start(url_port(url));
+    pool_t *pool = open_pool(url_with_port(url, relay_port(relay)), "maximum_pool_size", "1", "alive_bypass_window",
+                             "0", "validation_timeout", "10m", NULL);
+    relay_set_mode(relay, RELAY_SILENT);
+    pool_conn_t conn;
+    wait_until(pool_acquire_within(pool, 100, &conn) == POOL_TIMEOUT && strstr(pool_errmsg(), "yet to answer a ping"));
+    wait_until(has_found("unreachable"));
+    assert_worst("unreachable", "has left a ping unanswered");
+    relay_set_mode(relay, RELAY_PASS);
+    assert_ok(pool_release(borrow(pool)));
+    cr_assert(!has_found("unreachable"));
+    pool_close(pool);
+    relay_stop(relay);
 }
 
 Test(diagnose, a_suspension_is_named_and_not_taken_for_a_small_pool)
