@@ -29,6 +29,7 @@ NEEDS(pool_lock) static inline void check_counts(const pool_t *pool)
     check_list(&run->queue.writers, WAITING_FOR_GROUP);
     assert(!run->queue.deadlines.top == (waiter_count(pool) == 0 && !run->queue.has_check));
     assert(run->queue.has_leader || !run->queue.writers.first);
+    assert(run->queue.has_leader || !run->queue.open_group);
     assert(run->counters.created - run->counters.closed == run->open);
     if (PEEK(pool->entry_count) > MOST_CHECKED)
         return;

@@ -25,6 +25,7 @@ libpool_la_SOURCES += \
 	lib/pool/stats.c lib/pool/stats.h \
 	lib/pool/suspension.c lib/pool/suspension.h \
 	lib/pool/timing_id.h \
+	lib/pool/turns.c lib/pool/turns.h \
 	lib/pool/waiter.c lib/pool/waiter.h \
 	lib/pool/watch.c lib/pool/watch.h \
 	lib/pool/watchdog.c lib/pool/watchdog.h \

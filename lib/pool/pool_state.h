@@ -94,6 +94,7 @@ typedef struct {
         size_t kept;           /* waiters whose times the housekeeper keeps: jobs, and threads in a long queue */
         bool has_leader;
         bool has_check;                     /* one of the borrowers is_check */
+        waiter_t *open_group;               /* its last member so far, while nobody has the group's connection */
         int64_t busy_since;                 /* when the lists were last empty */
         int64_t stopped_since, stopped_for; /* the time that suspend_policy=block does not count */
         census_t census;                    /* for the messages of timeouts */
@@ -167,7 +168,9 @@ struct libpool_pool {
     _Atomic uint64_t retries, resets; /* only counts, so relaxed */
     _Atomic uint64_t last_number;     /* of a connection, those of its parts included; only a count */
     atomic_uint changed;              /* a futex; see await_change() */
-    atomic_uint groups_ended;         /* a futex, on which the threads of a group commit await their outcomes */
+    atomic_uint group_news;           /* a futex, on which the threads of a group commit await their outcomes */
+    atomic_uint returning;            /* those of them that are done, and have yet to wake and return */
+    _Atomic int64_t commit_time;      /* of the last group; only an estimate */
     pool_t *next;                     /* under registry_lock */
     listing_t listing;                /* under registry_lock */
 

@@ -13,7 +13,7 @@
 
 #define OVERLOAD_AFTER SECOND
 /* About one short transaction. */
-#define WRITERS_SPIN (15 * MICROSECOND)
+#define WRITERS_SPIN (10 * MICROSECOND)
 #define FIRST_NAP (250 * MICROSECOND)
 #define LONGEST_NAP (16 * MILLISECOND)
 #define NAP_PER_CONTENDER (40 * MICROSECOND)
@@ -75,7 +75,7 @@ NEEDS(pool_lock) static void publish_head(pool_t *pool)
 }
 
 /* One who was handed a dead connection gets back the place that it had, which is near the front. */
-NEEDS(pool_lock) static void add_borrower(pool_t *pool, waiter_t *waiter)
+void queue_add_borrower(pool_t *pool, waiter_t *waiter)
 {
     waiter_t *behind = waiter->queued || waiter->is_check ? pool->run.queue.in_turn : NULL;
     while (behind && !waiter->is_check && behind->since <= waiter->since)
@@ -100,10 +100,10 @@ NEEDS(pool_lock) static void enqueue(pool_t *pool, waiter_t *waiter)
         waiter_list_insert(writers, waiter, waiter->rerun ? writers->first : NULL);
         waiter->waiting = WAITING_FOR_GROUP;
     } else
-        add_borrower(pool, waiter);
+        queue_add_borrower(pool, waiter);
 }
 
-NEEDS(pool_lock) static void leave(pool_t *pool, waiter_t *waiter)
+void queue_leave(pool_t *pool, waiter_t *waiter)
 {
     bool pausing = waiter->waiting == WAITING_TO_RETRY;
     heap_remove(pausing ? &pool->run.queue.pauses : &pool->run.queue.deadlines, &waiter->timer);
@@ -137,7 +137,7 @@ static void signal_thread(pool_t *pool, waiter_t *waiter, unsigned signal)
 NEEDS(pool_lock) static void dismiss(pool_t *pool, waiter_t *waiter, pool_status_t status, entry_t *entry)
 {
     if (waiter->waiting != WAITING_NOWHERE)
-        leave(pool, waiter);
+        queue_leave(pool, waiter);
     if (status != POOL_OK)
         refusal_record(pool, waiter, status);
     waiter->entry = entry;
@@ -335,6 +335,11 @@ NEEDS(pool_lock) static void join(pool_t *pool, waiter_t *waiter)
     enqueue(pool, waiter);
     waiter->stopped_mark = stopped_time(pool, now);
     start_timer(pool, waiter, now);
+    if (waiter->waiting == WAITING_FOR_GROUP && pool->run.queue.open_group && !(PEEK(pool->gate) & GATE_SHUT)) {
+        waiter->follows = pool->run.queue.open_group;
+        pool->run.queue.open_group = NULL;
+        dismiss(pool, waiter, POOL_OK, waiter->follows->entry);
+    }
     if (!scanned)
         queue_serve(pool);
     housekeeper_note_traffic(pool);
@@ -377,8 +382,10 @@ TAKES_IF(true, pool_lock) UNCHECKED_LOCKING static bool nap_or_lock(pool_t *pool
 
 /* Returns whether the caller has the lock; if not, it is done. */
 TAKES_IF(true, pool_lock)
-UNCHECKED_LOCKING static bool sleep_until_needed(pool_t *pool, waiter_t *waiter, int64_t deadline)
+UNCHECKED_LOCKING static bool await_news(pool_t *pool, waiter_t *waiter, bool spins, int64_t deadline)
 {
+    if (spins)
+        spin_while(&waiter->signal, WAITER_NUDGED, clock_now() + WRITERS_SPIN);
     while (PEEK(waiter->signal) == WAITER_ASLEEP) {
         futex_wait(&waiter->signal, WAITER_ASLEEP, deadline);
         if (PEEK(waiter->signal) == WAITER_ASLEEP && clock_now() >= deadline)
@@ -392,18 +399,23 @@ UNCHECKED_LOCKING static bool sleep_until_needed(pool_t *pool, waiter_t *waiter,
     return true;
 }
 
+/* A writer spins if its turn may come before it could fall asleep; see turns.h. */
+NEEDS(pool_lock) static bool expects_turn(const pool_t *pool, const waiter_t *waiter)
+{
+    return waiter->waiting == WAITING_FOR_GROUP && (!waiter->ahead || PEEK(pool->returning) > 0) && thread_may_spin();
+}
+
 RELEASES(pool_lock) static void sleep_in_queue(pool_t *pool, waiter_t *waiter)
 {
-    while (waiter->waiting != WAITING_NOWHERE) {
+    for (bool spins = false; waiter->waiting != WAITING_NOWHERE;) {
         int64_t deadline = waiter->timer.time;
         if (waiter->kept && deadline < NEVER - KEPT_TIMER_SLACK)
             deadline += KEPT_TIMER_SLACK;
-        bool is_next_writer = pool->run.queue.writers.first == waiter;
-        POKE(waiter->signal, WAITER_ASLEEP);
+        spins = !spins && expects_turn(pool, waiter);
+        if (!spins)
+            POKE(waiter->signal, WAITER_ASLEEP);
         unlock_pool(pool);
-        if (is_next_writer && thread_may_spin())
-            spin_while(&waiter->signal, WAITER_ASLEEP, clock_now() + WRITERS_SPIN);
-        if (!sleep_until_needed(pool, waiter, deadline))
+        if (!await_news(pool, waiter, spins, deadline))
             return;
         if (waiter->waiting == WAITING_NOWHERE)
             break;
@@ -454,40 +466,4 @@ void queue_pause(pool_t *pool, waiter_t *waiter, int64_t until)
             housekeeper_alarm(pool, until);
     }
     await_end(pool, waiter);
-}
-
-/* Waking a thread on an idle processor takes several times as long as a short transaction does. So the one that
- * is next in line is woken a turn early, and spins. */
-waiter_t *queue_take_writer(pool_t *pool, bool reruns_only, atomic_uint **next_in_line)
-{
-    lock_pool(pool);
-    waiter_t *waiter = PEEK(pool->gate) & GATE_SHUT ? NULL : pool->run.queue.writers.first;
-    if (waiter && reruns_only && !waiter->rerun)
-        waiter = NULL;
-    if (waiter)
-        leave(pool, waiter);
-    waiter_t *next = waiter ? pool->run.queue.writers.first : NULL;
-    if (next && !next->notify && PEEK(next->signal) == WAITER_ASLEEP && thread_may_spin()) {
-        POKE(next->signal, WAITER_NUDGED);
-        *next_in_line = &next->signal;
-    }
-    unlock_pool(pool);
-    return waiter;
-}
-
-void queue_pass_lead(pool_t *pool, size_t committed)
-{
-    lock_pool(pool);
-    pool->run.group_commits += committed > 0;
-    pool->run.grouped_transactions += committed;
-    waiter_t *waiter = pool->run.queue.writers.first;
-    pool->run.queue.has_leader = waiter != NULL;
-    if (waiter) {
-        waiter_list_remove(&pool->run.queue.writers, waiter);
-        waiter->leads = true;
-        add_borrower(pool, waiter);
-        queue_serve(pool);
-        worker_dispatch(pool);
-    }
-    unlock_pool(pool);
 }

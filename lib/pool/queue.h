@@ -20,14 +20,9 @@ WITHOUT(pool_lock) void queue_give_up(pool_t *pool, waiter_t *waiter);
 /* From any thread: ends this wait, and every later one, with POOL_CANCELLED. */
 WITHOUT(pool_lock) void queue_withdraw(waiter_t *waiter);
 
-/* Group commit. One grouped waiter at a time leads, and borrows as usual. The others wait behind it,
- * and take turns on its connection. */
-
-/* Takes the next of them out of the queue, for the caller to wake. NULL if the group should close.
- * Unless `*next_in_line` is left NULL, the caller then wakes that futex too. */
-WITHOUT(pool_lock) waiter_t *queue_take_writer(pool_t *pool, bool reruns_only, atomic_uint **next_in_line);
-/* The group has ended, with `committed` transactions, or its leader got no connection. */
-WITHOUT(pool_lock) void queue_pass_lead(pool_t *pool, size_t committed);
+/* For turns.c: the first takes a waiter out and tells it nothing; the second puts a writer among the borrowers. */
+NEEDS(pool_lock) void queue_leave(pool_t *pool, waiter_t *waiter);
+NEEDS(pool_lock) void queue_add_borrower(pool_t *pool, waiter_t *waiter);
 
 /* Hands idle entries to waiters while there are both. */
 NEEDS(pool_lock) void queue_serve(pool_t *pool);

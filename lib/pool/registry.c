@@ -71,6 +71,8 @@ void registry_start_run(pool_t *pool)
     POKE(pool->housekeeper_running, false);
     POKE(pool->references, 1);
     POKE(pool->usual_work, 0);
+    POKE(pool->returning, 0);
+    POKE(pool->commit_time, 0);
     POKE(pool->retries, 0);
     POKE(pool->last_number, 0);
     POKE(pool->resets, 0);

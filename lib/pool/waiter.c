@@ -46,12 +46,16 @@ void waiter_wake(waiter_t *waiter)
     }
     /* Released, for the outcome. */
     atomic_uint *futex = &waiter->signal;
-    atomic_store_explicit(futex, WAITER_DONE, memory_order_release);
-    futex_wake(futex);
+    if (atomic_exchange_explicit(futex, WAITER_DONE, memory_order_release) == WAITER_ASLEEP)
+        futex_wake_one(futex);
 }
 
 void waiter_sleep_until_woken(waiter_t *waiter)
 {
-    for (unsigned seen; (seen = atomic_load_explicit(&waiter->signal, memory_order_acquire)) != WAITER_DONE;)
-        futex_wait(&waiter->signal, seen, NEVER);
+    /* Relaxed: waiter_is_done() acquires the outcome. */
+    unsigned awake = WAITER_NUDGED;
+    atomic_compare_exchange_strong_explicit(&waiter->signal, &awake, WAITER_ASLEEP, memory_order_relaxed,
+                                            memory_order_relaxed);
+    while (!waiter_is_done(waiter))
+        futex_wait(&waiter->signal, WAITER_ASLEEP, NEVER);
 }

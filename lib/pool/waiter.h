@@ -15,7 +15,7 @@ typedef enum {
 } waiting_t;
 
 /* Values of `signal`. */
-enum { WAITER_ASLEEP, WAITER_NUDGED, WAITER_DONE };
+enum { WAITER_ASLEEP, WAITER_NUDGED /* awake, or being woken */, WAITER_DONE };
 
 struct waiter {
     /* Set by the borrower. */
@@ -39,7 +39,7 @@ struct waiter {
     bool is_check; /* set by the pool's own check of the primary, which goes first and is not counted as waiting */
     bool sheds;    /* its timer is that of overload_timeout */
     bool kept;     /* the housekeeper keeps its time */
-    bool leads;    /* it starts the next group, and must call queue_pass_lead() */
+    bool leads;    /* it starts the next group, and must call turns_pass_lead() */
     bool queued;   /* it has had a place in the queue before */
     waiting_t waiting;
     waiter_t *ahead, *behind;
@@ -49,6 +49,7 @@ struct waiter {
 
     /* How the wait ended. */
     entry_t *entry;
+    waiter_t *follows; /* the member of a group commit that had the entry before it */
     kept_error_t failure;
 };
 

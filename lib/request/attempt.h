@@ -33,9 +33,8 @@ struct task {
 
     /* Of a group commit. */
     unsigned times_undone;
-    task_t *previous_member;
     int64_t group_began;
-    bool group_of_reruns;
+    bool group_of_reruns, group_gathers;
 
     /* Of a job. */
     const job_host_t *host;

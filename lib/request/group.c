@@ -1,17 +1,25 @@
 /* Group commit; see group.h. The members form a list, from the newest back to the leader. */
 #include "request/group.h"
 
-#include "base/thread.h"
 #include "pool/borrow.h"
-#include "pool/queue.h"
 #include "pool/registry.h"
 #include "pool/release.h"
+#include "pool/turns.h"
 #include "sql/nesting.h"
 #include "sql/statement.h"
 #include "sql/transaction.h"
 
 /* After this long a group takes no more members, so that other writers get their turn. */
 #define LONGEST_GROUP (10 * MILLISECOND)
+/* It gathers (see turns.h) for at most this long, which leaves the rest for writers that sleep in the queue. */
+#define GATHERING_TIME (LONGEST_GROUP / 2)
+/* A quicker commit costs less than the sleep that it takes to share it. */
+#define WORTH_GATHERING (30 * MICROSECOND)
+
+static task_t *previous_of(const task_t *member)
+{
+    return (task_t *)member->waiter.follows;
+}
 
 static bool transaction_is_intact(pool_conn_t conn)
 {
@@ -40,12 +48,12 @@ static pool_status_t run_member(task_t *task, pool_conn_t conn, bool *has_savepo
     entry->loan.own_timeout = false;
     pool_status_t status = attempt_adopt(task, conn);
     if (status == POOL_OK)
-        status = task->previous_member ? savepoint_set(entry, 0) : pool_begin(conn);
+        status = previous_of(task) ? savepoint_set(entry, 0) : pool_begin(conn);
     if (status != POOL_OK)
         return status;
-    *has_savepoint = task->previous_member != NULL;
+    *has_savepoint = previous_of(task) != NULL;
     /* Only now, since the longer the leader has waited for the write turn, the more there are to share it. */
-    if (!task->previous_member)
+    if (!previous_of(task))
         task->group_began = clock_now();
     entry->loan.shared = true;
     loan_update_mode(entry);
@@ -73,23 +81,22 @@ static bool may_go_on(const task_t *task, const entry_t *entry)
            clock_now() - task->group_began < LONGEST_GROUP;
 }
 
+static int64_t gathers_until(const task_t *task)
+{
+    return task->group_gathers && !task->host ? task->group_began + GATHERING_TIME : 0;
+}
+
 static bool pass_on(task_t *task, entry_t *entry)
 {
     task->group_of_reruns |= task->times_undone > 0;
-    atomic_uint *next_in_line = NULL;
-    task_t *next =
-        may_go_on(task, entry) ? (task_t *)queue_take_writer(task->pool, task->group_of_reruns, &next_in_line) : NULL;
-    if (!next)
+    if (!may_go_on(task, entry))
         return false;
-    next->previous_member = task;
-    next->group_began = task->group_began;
-    next->group_of_reruns = task->group_of_reruns;
-    next->waiter.entry = entry;
+    turn_t turn = turns_pass(task->pool, &task->waiter, task->group_of_reruns, gathers_until(task));
+    if (!turn.next)
+        return turn.left_open;
     if (task->thread)
         task->host->frees_thread(task->thread);
-    waiter_wake(&next->waiter);
-    if (next_in_line)
-        futex_wake(next_in_line);
+    turns_wake(turn);
     return true;
 }
 
@@ -107,7 +114,7 @@ static void undo_members(task_t *first_undone)
 {
     if (first_undone)
         fail(POOL_BUSY, "another transaction in the same group commit made the database undo the whole group");
-    for (task_t *member = first_undone; member; member = member->previous_member) {
+    for (task_t *member = first_undone; member; member = previous_of(member)) {
         replace_outcome(member, POOL_BUSY, true);
         member->undone = true;
         member->times_undone++;
@@ -117,11 +124,13 @@ static void undo_members(task_t *first_undone)
 /* Returns how many transactions were committed. */
 static size_t commit(task_t *last, entry_t *entry)
 {
+    int64_t start = clock_now();
     pool_status_t status = transaction_commit(entry, 0);
+    POKE(last->pool->commit_time, clock_now() - start);
     bool may_run_again = status == POOL_BUSY || status == POOL_DISCONNECTED ||
                          (status == POOL_READ_ONLY && (PEEK(entry->session_state) & POOL_SESSION_DEMOTED));
     size_t committed = 0;
-    for (task_t *member = last; member; member = member->previous_member) {
+    for (task_t *member = last; member; member = previous_of(member)) {
         if (status == POOL_OK)
             committed += member->failure.status == POOL_OK;
         else if (status != POOL_COMMIT_UNKNOWN || member->failure.status == POOL_OK)
@@ -135,11 +144,11 @@ static void tell_members(task_t *last)
 {
     task_t *oldest = NULL;
     for (task_t *member; (member = last); oldest = member) {
-        last = member->previous_member;
-        member->previous_member = oldest;
+        last = previous_of(member);
+        member->waiter.follows = (waiter_t *)oldest;
     }
     for (task_t *member; (member = oldest);) {
-        oldest = member->previous_member;
+        oldest = previous_of(member);
         member->waiter.leads = false;
         /* Released, for the outcome. */
         if (member->host)
@@ -149,36 +158,56 @@ static void tell_members(task_t *last)
     }
 }
 
-/* One system call wakes all the threads. The lead is passed on only afterwards, or the first of them to come back
- * would begin a group, and commit it, before the others had run. */
+static unsigned count_threads(const task_t *last)
+{
+    unsigned threads = 0;
+    for (const task_t *member = last; member; member = previous_of(member))
+        threads += !member->host;
+    return threads;
+}
+
+/* Jobs are told before the lead is passed on, so that those that run again are in the queue by then. Threads are
+ * woken after it, so that the first to come back finds the next group under way. */
 static void finish(task_t *last, pool_conn_t conn, size_t committed)
 {
     pool_t *pool = last->pool;
     attempt_release(last, conn);
-    if (!last->previous_member) {
-        queue_pass_lead(pool, committed);
+    turns_expect_returns(pool, count_threads(last));
+    if (!previous_of(last)) {
+        turns_pass_lead(pool, committed);
         tell_members(last);
         return;
     }
     hold_pool(pool);
     tell_members(last);
-    /* Released: a thread that sees the new count sees that it was told, and so does not sleep on that count. */
-    atomic_fetch_add_explicit(&pool->groups_ended, 1, memory_order_release);
-    futex_wake(&pool->groups_ended);
-    queue_pass_lead(pool, committed);
+    turns_pass_lead(pool, committed);
+    turns_wake_members(pool);
     drop_pool(pool);
 }
 
-static void await_outcome(task_t *task)
+static void pass_on_or_commit(task_t *task, pool_conn_t conn)
 {
-    atomic_uint *ended = &task->pool->groups_ended;
-    for (;;) {
-        /* Acquired; see finish(). */
-        unsigned seen = atomic_load_explicit(ended, memory_order_acquire);
-        if (waiter_is_done(&task->waiter))
-            return;
-        futex_wait(ended, seen, NEVER);
-    }
+    if (!pass_on(task, conn.entry))
+        finish(task, conn, commit(task, conn.entry));
+}
+
+/* The leader keeps the time for its group. */
+static void await_outcome(task_t *task, bool leads)
+{
+    int64_t until = leads && task->group_gathers ? gathers_until(task) : NEVER;
+    for (waiter_t *last; (last = turns_await(task->pool, &task->waiter, until));)
+        pass_on_or_commit((task_t *)last, (pool_conn_t){last->entry, serial_of(entry_word(last->entry))});
+}
+
+static void join_group(task_t *task)
+{
+    if (task->waiter.leads)
+        task->waiter.follows = NULL;
+    const task_t *previous = previous_of(task);
+    task->group_began = previous ? previous->group_began : 0;
+    task->group_of_reruns = previous && previous->group_of_reruns;
+    task->group_gathers =
+        previous ? previous->group_gathers : !task->host && PEEK(task->pool->commit_time) >= WORTH_GATHERING;
 }
 
 /* Such a failure owes nothing to the other members, and a second run would commit what somebody meant to stop. */
@@ -194,32 +223,30 @@ static void end_member(task_t *task, pool_conn_t conn, pool_status_t status, boo
     task->is_last_attempt |= was_stopped(conn, status);
     task->stage = STAGE_AWAITING_GROUP;
     POKE(task->waiter.signal, WAITER_ASLEEP);
-    bool intact = transaction_is_intact(conn) && (status == POOL_OK || task->previous_member);
+    bool intact = transaction_is_intact(conn) && (status == POOL_OK || previous_of(task));
     if (intact) {
         conn = release_to_group(conn);
         if (has_savepoint)
             intact = (status == POOL_OK ? savepoint_release(conn.entry, 0) : savepoint_undo(conn.entry, 0)) == POOL_OK;
     }
     if (!intact) {
-        undo_members(status == POOL_OK ? task : task->previous_member);
+        undo_members(status == POOL_OK ? task : previous_of(task));
         finish(task, conn, 0);
-    } else if (!pass_on(task, conn.entry))
-        finish(task, conn, commit(task, conn.entry));
+    } else
+        pass_on_or_commit(task, conn);
 }
 
 void group_run(task_t *task, pool_conn_t conn)
 {
-    if (task->waiter.leads) {
-        task->previous_member = NULL;
-        task->group_of_reruns = false;
-    }
+    join_group(task);
+    bool leads = task->waiter.leads;
     bool has_savepoint = false;
     pool_status_t status = run_member(task, conn, &has_savepoint);
     bool is_job = task->host != NULL;
     if (task->forks == registry_forks()) {
         end_member(task, conn, status, has_savepoint);
         if (!is_job)
-            await_outcome(task);
+            await_outcome(task, leads);
     } else {
         /* The function forked, and this is the child. The group and its members are the parent's. */
         attempt_conclude(task, conn, status);
@@ -229,5 +256,6 @@ void group_run(task_t *task, pool_conn_t conn)
 
 void group_skip(task_t *task, pool_status_t status)
 {
+    join_group(task);
     end_member(task, borrow_take_over(task->pool, &task->waiter), status, false);
 }

@@ -6,6 +6,7 @@
 #include "pool/cancel.h"
 #include "pool/queue.h"
 #include "pool/registry.h"
+#include "pool/turns.h"
 #include "pool/watch.h"
 #include "request/group.h"
 
@@ -59,7 +60,7 @@ static void fail_to_borrow(task_t *task, pool_status_t status)
 {
     attempt_conclude(task, (pool_conn_t)POOL_CONN_INIT, status);
     if (task->waiter.leads)
-        queue_pass_lead(task->pool, 0);
+        turns_pass_lead(task->pool, 0);
     task->waiter.leads = false;
 }
 
@@ -227,7 +228,7 @@ static void end_unserved(task_t *task)
     error_forget(&task->failure);
     task->failure = task->waiter.failure;
     if (task->waiter.leads)
-        queue_pass_lead(task->pool, 0);
+        turns_pass_lead(task->pool, 0);
     task->host->ended(task);
 }
 

@@ -4,6 +4,7 @@
 #include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 static pool_async_t *async;
 static pthread_t loop;
@@ -63,6 +64,7 @@ static void *send_request(void *arg)
     member_t *member = arg;
     const pool_request_t *request = POOL_REQUEST(.flags = POOL_GROUP_COMMIT, .limit_ms = member->limit_ms);
     member->caller = pthread_self();
+    member->thread_id = gettid();
     if (!member->is_job)
         note_outcome(pool_transact_with(member->pool, request, take_part, member), member);
     else if (pool_async_submit(jobs(), member->pool, request, take_part, note_outcome, member, &member->job))

@@ -19,6 +19,7 @@ typedef struct {
     uint64_t job;
     pthread_t thread;
     pthread_t caller, ran_on;
+    pid_t thread_id;
     sem_t ended;
     atomic_int runs;
     pool_status_t status;

@@ -1,6 +1,9 @@
 /* Who shares a commit, and who runs again when one is undone. */
 #include "member.h"
 
+#include <signal.h>
+#include <unistd.h>
+
 TestSuite(sharing, .timeout = 120, .fini = jobs_stop);
 
 static pool_t *open_small(void)
@@ -52,6 +55,66 @@ Test(sharing, the_wait_for_the_write_turn_does_not_use_up_the_time_of_a_group)
         assert_ok(member_join(&members[0]));
         assert_ok(member_join(&members[1]));
     }
+    pool_close(pool);
+}
+
+static atomic_bool is_stuck, may_return, has_run;
+
+static void stay_in_handler(int signal)
+{
+    (void)signal;
+    is_stuck = true;
+    while (!may_return)
+        usleep(1000);
+}
+
+/* Its commit is slow on any disk, and so worth sharing. */
+static pool_status_t write_much(pool_conn_t conn, void *member)
+{
+    return pool_exec(conn, "UPDATE t SET v = zeroblob(200000) WHERE id = ?",
+                     POOL_ARGS(pool_int(((member_t *)member)->id)));
+}
+
+static pool_status_t note_run(pool_conn_t conn, void *member)
+{
+    pool_status_t status = write_much(conn, member);
+    has_run = true;
+    return status;
+}
+
+Test(sharing, a_group_waits_briefly_for_a_thread_that_has_yet_to_return_from_the_last)
+{
+    pool_t *pool = open_small();
+    scene_t scene = {.afterwards = write_much};
+    scene_start(&scene, pool, false, NULL);
+    member_t *stuck = &scene.members[2];
+    signal(SIGUSR1, stay_in_handler);
+    /* The signal must not find it with the pool's lock. */
+    wait_until(thread_is_asleep(stuck->thread_id));
+    pthread_kill(stuck->thread, SIGUSR1);
+    wait_until(is_stuck);
+    scene.let_go = true;
+    wait_until(in_file("SELECT count(*) FROM t") == SCENE);
+
+    bool shared = false;
+    for (int tries = 0; !shared; tries++) {
+        cr_assert_lt(tries, 50);
+        run_in(pool, "DELETE FROM t");
+        assert_ok(member_run(&(member_t){.id = 0, .then = write_much}, pool));
+        run_in(pool, "DELETE FROM t");
+        member_t members[] = {{.id = 0, .then = note_run}, {.id = 1, .then = note_if_shared, .arg = &shared}};
+        has_run = false;
+        member_start(&members[0], pool);
+        wait_until(has_run);
+        pause_ms(1);
+        assert_ok(member_run(&members[1], pool));
+        assert_ok(member_join(&members[0]));
+        assert_statuses_match_file(members, 2);
+    }
+    cr_assert(!stuck->done);
+    may_return = true;
+    scene_end(&scene);
+    assert_ok(stuck->status);
     pool_close(pool);
 }
 
