@@ -328,6 +328,11 @@ NEEDS(pool_lock) static bool enter(pool_t *pool, waiter_t *waiter)
     return true;
 }
 
+bool queue_may_follow(const pool_t *pool, const waiter_t *member)
+{
+    return !(PEEK(pool->gate) & GATE_SHUT) && !(entry_word(member->entry) & MARK_EVICTED);
+}
+
 NEEDS(pool_lock) static void join(pool_t *pool, waiter_t *waiter)
 {
     bool scanned = pool->run.queue.borrowers.first && !pool->run.queue.roused;
@@ -335,7 +340,8 @@ NEEDS(pool_lock) static void join(pool_t *pool, waiter_t *waiter)
     enqueue(pool, waiter);
     waiter->stopped_mark = stopped_time(pool, now);
     start_timer(pool, waiter, now);
-    if (waiter->waiting == WAITING_FOR_GROUP && pool->run.queue.open_group && !(PEEK(pool->gate) & GATE_SHUT)) {
+    if (waiter->waiting == WAITING_FOR_GROUP && pool->run.queue.open_group &&
+        queue_may_follow(pool, pool->run.queue.open_group)) {
         waiter->follows = pool->run.queue.open_group;
         pool->run.queue.open_group = NULL;
         dismiss(pool, waiter, POOL_OK, waiter->follows->entry);

@@ -20,6 +20,8 @@ WITHOUT(pool_lock) void queue_give_up(pool_t *pool, waiter_t *waiter);
 /* From any thread: ends this wait, and every later one, with POOL_CANCELLED. */
 WITHOUT(pool_lock) void queue_withdraw(waiter_t *waiter);
 
+/* Whether a group may take another member. An eviction holds the lock too, so none joins after it. */
+NEEDS(pool_lock) bool queue_may_follow(const pool_t *pool, const waiter_t *member);
 /* For turns.c: the first takes a waiter out and tells it nothing; the second puts a writer among the borrowers. */
 NEEDS(pool_lock) void queue_leave(pool_t *pool, waiter_t *waiter);
 NEEDS(pool_lock) void queue_add_borrower(pool_t *pool, waiter_t *waiter);

@@ -12,8 +12,6 @@ static bool is_asleep(const waiter_t *waiter)
 NEEDS(pool_lock) static turn_t choose(const pool_t *pool, bool reruns_only, int64_t gathers_until)
 {
     waiter_t *first = pool->run.queue.writers.first, *last = pool->run.queue.writers.last;
-    if (PEEK(pool->gate) & GATE_SHUT)
-        return (turn_t){0};
     if (!reruns_only && PEEK(pool->returning) > 0 && clock_now() < gathers_until) {
         waiter_t *awake = !first || !is_asleep(first) ? first : is_asleep(last) ? NULL : last;
         return (turn_t){.next = awake, .left_open = !awake};
@@ -28,7 +26,7 @@ NEEDS(pool_lock) static turn_t choose(const pool_t *pool, bool reruns_only, int6
 turn_t turns_pass(pool_t *pool, waiter_t *member, bool reruns_only, int64_t gathers_until)
 {
     lock_pool(pool);
-    turn_t turn = choose(pool, reruns_only, gathers_until);
+    turn_t turn = queue_may_follow(pool, member) ? choose(pool, reruns_only, gathers_until) : (turn_t){0};
     if (turn.left_open)
         pool->run.queue.open_group = member;
     if (turn.next) {

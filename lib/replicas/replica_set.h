@@ -42,9 +42,11 @@ typedef struct {
     bool met_silence;          /* the monitor has yet to act on it */
     int64_t trips[TRIPS_KEPT]; /* the latest round trips */
     size_t trip_count;
-    int64_t connect_time;            /* of its last connection */
-    int64_t borrowed_at, sampled_at; /* see shared_sample.h */
+    int64_t connect_time; /* of its last connection */
     answer_t answer;
+    /* These three are for shared_sample.c. */
+    int64_t borrowed_at, sampled_at;
+    bool borrowed_in_vain;
 } scout_t;
 
 typedef struct replica {

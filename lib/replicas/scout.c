@@ -270,6 +270,8 @@ NEEDS(pool_lock) static int64_t check_host(scout_t *scout, settings_t *settings)
     pool_status_t status = run_check(scout, settings, &check);
     if (scout->recalled)
         return 0;
+    if (must_borrow(scout) && status == POOL_BUSY)
+        return clock_now() + CHECK_INTERVAL;
     bool failed = status != POOL_OK && status != POOL_DRIVER;
     /* The loss of one connection says nothing about the host until a new one fails too. */
     bool try_again = failed && was_connected && !check.silent;

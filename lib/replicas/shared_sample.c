@@ -21,7 +21,11 @@ enum { BORROW_MS = 400 };
 /* It also tells notes about another primary from those about this one. */
 NEEDS(pool_lock) static uint64_t seal_of(const pool_t *pool, const place_note_t *note)
 {
-    uint64_t subject = digest_text(pool->settings->endpoint->masked_url);
+    const endpoint_t *endpoint = pool->settings->endpoint;
+    const url_t *url = endpoint->url;
+    uint64_t subject = url->host_count == 0 ? digest_text(endpoint->masked_url) : 0;
+    for (size_t i = 0; i < url->host_count; i++)
+        subject += digest_number(digest_text(url->hosts[i].name) + url->hosts[i].port);
     return digest_number(subject + (uint32_t)note->status) ^ digest_text(note->text);
 }
 
@@ -38,18 +42,21 @@ NEEDS(pool_lock) static void write_note(const pool_t *pool, place_note_t *note)
     place_file_write_note(pool->places, note);
 }
 
-/* The question goes into the file first, so that the other pools do not all ask too. */
+/* The question goes into the file first, so that the other pools do not all ask too. But a pool that got no answer
+ * last time must not keep them from asking. */
 NEEDS(pool_lock) static void ask_for_all(scout_t *scout, place_note_t *note)
 {
     pool_t *pool = scout->pool;
     scout->borrowed_at = clock_now();
     note->asked_at = clock_read(CLOCK_REALTIME);
-    write_note(pool, note);
+    if (!scout->borrowed_in_vain)
+        write_note(pool, note);
     unlock_pool(pool);
     char position[LONGEST_POSITION + 1];
     pool_status_t status = position_sample(pool, BORROW_MS, position);
     lock_pool(pool);
-    if ((status != POOL_OK && status != POOL_DRIVER) || scout->recalled)
+    scout->borrowed_in_vain = status != POOL_OK && status != POOL_DRIVER;
+    if (scout->borrowed_in_vain || scout->recalled)
         return;
     note->taken_at = clock_read(CLOCK_REALTIME);
     note->status = (int32_t)status;

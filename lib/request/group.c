@@ -77,8 +77,7 @@ static bool is_last_chance(const task_t *task)
 static bool may_go_on(const task_t *task, const entry_t *entry)
 {
     bool changed = entry->loan.exposed || (PEEK(entry->session_state) & POOL_SESSION_DIRTY);
-    return !is_last_chance(task) && !changed && !(entry_word(entry) & MARK_EVICTED) &&
-           clock_now() - task->group_began < LONGEST_GROUP;
+    return !is_last_chance(task) && !changed && clock_now() - task->group_began < LONGEST_GROUP;
 }
 
 static int64_t gathers_until(const task_t *task)

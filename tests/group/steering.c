@@ -191,3 +191,48 @@ Test(steering, those_who_wait_behind_a_slow_member_keep_their_deadlines)
 {
     in_mid_group(time_out);
 }
+
+enum { MOVES = 200, WRITERS = 8 };
+
+static atomic_int moves_made, writers_started, writes;
+
+/* Each file has its number as its user_version. The write is large enough for its commit to be worth sharing. */
+static pool_status_t write_and_name_file(pool_conn_t conn, void *file)
+{
+    *(int64_t *)file = query_int(conn, "PRAGMA user_version");
+    return pool_script(conn, "REPLACE INTO t VALUES (1, randomblob(30000))");
+}
+
+static void move_on_and_on(pool_t *pool)
+{
+    for (int file = 1; file <= MOVES; file++) {
+        const char *url = format("sqlite:%s/%d.db?synchronous=off", scratch_dir(), file);
+        pool_t *maker = pool_with_table(url, 1);
+        run_in(maker, format("PRAGMA user_version = %d", file));
+        pool_close(maker);
+        int before = writes;
+        wait_until(writes > before + 3 * WRITERS);
+        assert_ok(pool_set(pool, "url", url));
+        moves_made = file;
+    }
+}
+
+static void move_or_write(void *pool)
+{
+    if (writers_started++ == 0)
+        move_on_and_on(pool);
+    for (int moves; (moves = moves_made) < MOVES; writes++) {
+        int64_t file = -1;
+        pool_status_t status =
+            pool_transact_with(pool, POOL_REQUEST(.flags = POOL_GROUP_COMMIT), write_and_name_file, &file);
+        if (status != POOL_OK || file < moves)
+            cr_assert_fail("%s in file %d after %d moves", pool_status_name(status), (int)file, moves);
+    }
+}
+
+Test(steering, no_write_that_starts_after_a_change_of_url_joins_a_group_on_the_old_file)
+{
+    pool_t *pool = pool_with_table(file_url("&busy_timeout=60s"), 2);
+    run_together(1 + WRITERS, move_or_write, pool);
+    pool_close(pool);
+}

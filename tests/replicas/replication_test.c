@@ -106,6 +106,22 @@ static void a_pool_with_no_place_goes_by_the_samples_of_another(const cluster_t 
     cr_assert(!connected);
 }
 
+static void a_pool_that_is_fully_lent_keeps_no_other_from_sampling(const cluster_t *cluster)
+{
+    pool_t *other = open_sharing(cluster, "other", "roomy");
+    assert_ok(pool_set(other, "maximum_pool_size", "1"));
+    pool_conn_t held = borrow(other);
+    pool_t *pool = open_sharing(cluster, "shop", "roomy");
+    assert_ok(pool_set(pool, "minimum_idle", "0"));
+    assert_ok(pool_set(pool, "idle_timeout", "1"));
+    assert_ok(pool_set(pool, "shared_limit", "5"));
+    wait_until(read_port(pool, NULL) == cluster->ports[FIRST]);
+    stop_and_start_first(cluster, pool);
+    assert_ok(pool_release(held));
+    pool_close(pool);
+    pool_close(other);
+}
+
 typedef struct {
     int64_t value;
     char position[LONGEST_POSITION + 1];
@@ -273,6 +289,7 @@ static void check_all(server_kind_t kind)
     RUN(a_stopped_replica_is_left_while_the_primary_is_fully_lent);
     RUN(lag_is_checked_within_a_shared_limit);
     RUN(a_pool_with_no_place_goes_by_the_samples_of_another);
+    RUN(a_pool_that_is_fully_lent_keeps_no_other_from_sampling);
     RUN(faults_under_load_fail_no_read);
     RUN(a_read_after_a_position_is_never_stale);
     RUN(reads_go_on_through_a_failover);
