@@ -20,10 +20,13 @@ static bool has_loan(const pool_t *pool, pid_t thread)
     return false;
 }
 
-NEEDS(pool_lock) static const char *state_of(const pool_t *pool)
+NEEDS(pool_lock) static const char *state_of(const pool_t *pool, const waiter_t *waiter)
 {
     if (is_paused(pool))
         return "; the pool is suspended";
+    if (waiter->grouped && !waiter->leads)
+        return "; it waited behind other writers for its turn in a group commit, which more connections would not "
+               "shorten";
     if (pool->run.sharing.asking)
         return "; all the places of shared_limit are taken";
     if (pool->run.queue.census.pings > 0)
@@ -51,7 +54,7 @@ static void explain_wait(pool_t *pool, const waiter_t *waiter, pool_status_t sta
     const pool_error_t *cause = &pool->run.connects.failure;
     error_fill(error, status, cause->sqlstate, cause->code,
                "pool \"%s\"%s (total=%zu, active=%zu, idle=%zu, waiting=%zu)%s%s%s%s%s", pool->name, lead_in, open,
-               active, open - active, waiter_count(pool), state_of(pool),
+               active, open - active, waiter_count(pool), state_of(pool, waiter),
                census_name_oldest(census, "the oldest loan", oldest),
                holds_loan ? "; this thread holds a loan of this pool itself" : "",
                cause->status ? "; last connect failure: " : "", cause->message);

@@ -60,7 +60,13 @@ static pool_status_t run_member(task_t *task, pool_conn_t conn, bool *has_savepo
     status = attempt_call(task, conn);
     if (status == POOL_OK)
         status = transaction_check(entry, 0);
-    return status == POOL_OK ? check_deferred(entry) : status;
+    if (status == POOL_OK)
+        status = check_deferred(entry);
+    /* No deadlock can undo a group, which has the write lock. So another attempt would only do the same again. */
+    if (status == POOL_BUSY && loan_is_live(conn) && entry->loan.exposed &&
+        (PEEK(entry->session_state) & POOL_SESSION_UNDONE))
+        return fail(POOL_MISUSE, "a native call ended the transaction of a group commit");
+    return status;
 }
 
 /* With transaction_attempts=1 every attempt is the last, and the program has chosen to take the risk. */

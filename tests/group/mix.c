@@ -154,7 +154,7 @@ static const kind_t kinds[] = {
     {"ignores constraints", 2, POOL_OK, plainly, "PRAGMA ignore_check_constraints = on"},
     {"breaks a check", 4, POOL_CONSTRAINT, plainly, "INSERT INTO parent VALUES (-1 - ?)"},
     {"native", 2, POOL_OK, natively, "SELECT 1"},
-    {"native commit", 1, POOL_BUSY, natively, "COMMIT"},
+    {"native commit", 1, POOL_MISUSE, natively, "COMMIT"},
     {"COMMIT", 2, POOL_MISUSE, plainly, "COMMIT"},
     {"pool_commit", 2, POOL_MISUSE, committing, NULL},
     {"releases", 2, POOL_MISUSE, releasing, NULL},

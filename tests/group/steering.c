@@ -183,6 +183,7 @@ static void time_out(pool_t *pool, scene_t *scene)
     cr_assert_not(scene->members[0].done);
     scene_end(scene);
     assert_outcomes(scene, POOL_OK, POOL_TIMEOUT);
+    assert_contains(scene->members[SCENE - 1].message, "its turn in a group commit");
     assert_statuses_match_file(scene->members, SCENE);
     pool_close(pool);
 }
