@@ -58,14 +58,15 @@ Test(sharing, the_wait_for_the_write_turn_does_not_use_up_the_time_of_a_group)
     pool_close(pool);
 }
 
-static atomic_bool is_stuck, may_return, has_run;
+static atomic_bool is_stuck, has_run;
+static int way_out[2];
 
 static void stay_in_handler(int signal)
 {
     (void)signal;
     is_stuck = true;
-    while (!may_return)
-        usleep(1000);
+    for (char byte; read(way_out[0], &byte, 1) != 0;)
+        continue;
 }
 
 /* Its commit is slow on any disk, and so worth sharing. */
@@ -88,6 +89,7 @@ Test(sharing, a_group_waits_briefly_for_a_thread_that_has_yet_to_return_from_the
     scene_t scene = {.afterwards = write_much};
     scene_start(&scene, pool, false, NULL);
     member_t *stuck = &scene.members[2];
+    cr_assert_eq(pipe(way_out), 0);
     signal(SIGUSR1, stay_in_handler);
     /* The signal must not find it with the pool's lock. */
     wait_until(thread_is_asleep(stuck->thread_id));
@@ -112,7 +114,7 @@ Test(sharing, a_group_waits_briefly_for_a_thread_that_has_yet_to_return_from_the
         assert_statuses_match_file(members, 2);
     }
     cr_assert(!stuck->done);
-    may_return = true;
+    close(way_out[1]);
     scene_end(&scene);
     assert_ok(stuck->status);
     pool_close(pool);
