@@ -34,12 +34,14 @@ NEEDS(pool_lock) static void record_change(pool_t *pool, const settings_t *old, 
     event_add(pool, LOG_NOTICE, kind, "%s: %s", kind, *list ? list : "no option changed");
 }
 
-/* Whether sessions opened under `old` may now differ from new ones. */
-static bool outdates_sessions(const settings_t *old, const settings_t *settings)
+/* Whether sessions opened under `old` may now differ from new ones. A replica's own URL leaves out its user. */
+NEEDS(pool_lock) static bool outdates_sessions(const pool_t *pool, const settings_t *old)
 {
+    const settings_t *settings = pool->settings;
     int64_t before = settings_number(old, OPTION_SESSION_RESET), now = settings_number(settings, OPTION_SESSION_RESET);
     bool stricter = before != now && (before == RESET_NEVER || (before == RESET_SEEN && now != RESET_NEVER));
     return stricter || settings_differ(old, settings, OPTION_URL) ||
+           (pool->primary && settings_differ(old, settings, OPTION_USERNAME)) ||
            settings_differ(old, settings, OPTION_CONNECTION_INIT_SQL);
 }
 
@@ -48,7 +50,7 @@ NEEDS(pool_lock) static void follow_change(pool_t *pool, const settings_t *old, 
 {
     const settings_t *settings = pool->settings;
     uint64_t closed, marked;
-    if ((evict || outdates_sessions(old, settings)) && !replicas_is_lobby(pool))
+    if ((evict || outdates_sessions(pool, old)) && !replicas_is_lobby(pool))
         bag_evict_all(pool, CLOSE_EVICTED, &closed, &marked);
     if (settings_differ(old, settings, OPTION_URL)) {
         kill_list_free_places(pool);

@@ -243,9 +243,9 @@ void place_file_read_note(const place_file_t *file, place_note_t *note)
     note->text[sizeof note->text - 1] = '\0';
 }
 
-bool place_file_write_note(const place_file_t *file, const place_note_t *note)
+void place_file_write_note(const place_file_t *file, const place_note_t *note)
 {
-    return write_part(file, note, sizeof *note, sizeof(header_t));
+    write_part(file, note, sizeof *note, sizeof(header_t));
 }
 
 size_t place_file_held(const place_file_t *file)

@@ -45,7 +45,8 @@ void place_file_ask(place_file_t *file, size_t count);
 
 /* Gives zeros if there is none. */
 void place_file_read_note(const place_file_t *file, place_note_t *note);
-bool place_file_write_note(const place_file_t *file, const place_note_t *note);
+/* A note that is lost only has another pool find the same out. */
+void place_file_write_note(const place_file_t *file, const place_note_t *note);
 
 size_t place_file_held(const place_file_t *file);
 /* Takes a free place, if the limit leaves one. */

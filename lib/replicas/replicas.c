@@ -195,10 +195,8 @@ void replicas_assign(pool_t *pool, bool evict_primary, bool evict_replicas,
     plan(replicas, pool->settings, wanted);
     FOR_EACH_REPLICA (replica, replicas) {
         settings_t *settings = wanted[replica - replicas->list];
-        bool other_user =
-            settings && replica->settings && settings_differ(replica->settings, settings, OPTION_USERNAME);
         lock_part(replica->bag);
-        apply(replica->bag, settings ? settings : hostless, evict_replicas || other_user);
+        apply(replica->bag, settings ? settings : hostless, evict_replicas);
         assign(replicas, replica, settings);
         unlock_part(replica->bag);
         if (evict_replicas || is_connected_otherwise(&replica->scout, watched_settings(replica)))

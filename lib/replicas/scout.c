@@ -216,11 +216,6 @@ void scout_recall(scout_t *scout)
 
 NEEDS(pool_lock) static pool_status_t run_check(scout_t *scout, settings_t *settings, check_t *check)
 {
-    if (must_borrow(scout)) {
-        pool_status_t status = shared_sample_get(scout, check->position, &check->taken_at);
-        error_last(&check->error);
-        return status;
-    }
     pool_status_t status = scout->entry ? POOL_OK : open_connection(scout, settings, check);
     if (status != POOL_OK || scout->recalled)
         return status;
@@ -270,8 +265,6 @@ NEEDS(pool_lock) static int64_t check_host(scout_t *scout, settings_t *settings)
     pool_status_t status = run_check(scout, settings, &check);
     if (scout->recalled)
         return 0;
-    if (must_borrow(scout) && status == POOL_BUSY)
-        return clock_now() + CHECK_INTERVAL;
     bool failed = status != POOL_OK && status != POOL_DRIVER;
     /* The loss of one connection says nothing about the host until a new one fails too. */
     bool try_again = failed && was_connected && !check.silent;
@@ -281,6 +274,21 @@ NEEDS(pool_lock) static int64_t check_host(scout_t *scout, settings_t *settings)
         close_connection(scout);
     if (try_again || (status == POOL_OK && scout->replica && scout->trip_count < TRIPS_KEPT))
         return 0;
+    return clock_now() + CHECK_INTERVAL;
+}
+
+/* The same for a scout that has no connection of its own. */
+NEEDS(pool_lock) static int64_t check_shared_sample(scout_t *scout)
+{
+    check_t check = {.scout = scout};
+    int64_t asked_at = clock_now();
+    pool_status_t status = shared_sample_get(scout, check.position, &check.taken_at);
+    if (scout->recalled)
+        return 0;
+    if (status != POOL_BUSY) {
+        error_last(&check.error);
+        record(scout, status, &check, asked_at);
+    }
     return clock_now() + CHECK_INTERVAL;
 }
 
@@ -306,7 +314,10 @@ void *scout_run(void *arg)
         if (!pool->run.forking && !pool->closed) {
             scout->recalled = false;
             settings_t *settings = wanted_settings(scout);
-            due = settings ? check_host(scout, settings) : NEVER;
+            if (!settings)
+                due = NEVER;
+            else
+                due = must_borrow(scout) ? check_shared_sample(scout) : check_host(scout, settings);
         }
         if (pool->closed)
             break;
