@@ -94,6 +94,11 @@ const char *admin(const char *request)
     return kept;
 }
 
+const char *figures_of(uint16_t port)
+{
+    return strstr(admin("'command':'metrics'"), format("127.0.0.1:%u", port));
+}
+
 bool has_event(const char *part)
 {
     return strstr(admin("'command':'events'"), part) != NULL;

@@ -37,7 +37,7 @@ static int64_t stop_and_start_first(const cluster_t *cluster, pool_t *pool)
     int64_t written_at = now_ms();
     wait_until(reads_served(pool, cluster->ports[FIRST], 10) == 0 && has_event("replica_lagging"));
     int64_t took = now_ms() - written_at;
-    const char *shown = strstr(admin("'command':'metrics'"), format("127.0.0.1:%u", cluster->ports[FIRST]));
+    const char *shown = figures_of(cluster->ports[FIRST]);
     assert_contains(shown, "\"state\":\"lagging\"");
     cr_assert_geq(strtod(strstr(shown, "\"lag_ms\":") + strlen("\"lag_ms\":"), NULL), MAX_LAG_MS, "%s", shown);
     wait_until(reads_served(pool, cluster->ports[SECOND], 10) == 10);
@@ -96,7 +96,12 @@ static void a_pool_with_no_place_goes_by_the_samples_of_another(const cluster_t 
         wait_until(read_port(pool, NULL) == cluster->ports[FIRST]);
         /* A pool that opens wants one connection. */
         assert_ok(pool_release(borrow(pool)));
+        /* Nobody samples during a slow login, so unless it is suspended it would ask for the place back. */
+        assert_ok(pool_suspend(pool));
         assert_ok(pool_release(borrow(other)));
+        uint64_t loans = stats_of(other).acquired;
+        wait_until(stats_of(other).acquired >= loans + 2);
+        assert_ok(pool_resume(pool));
         uint64_t created = stats_of(pool).created;
         stop_and_start_first(cluster, pool);
         connected = stats_of(pool).created > created;

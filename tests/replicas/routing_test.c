@@ -146,11 +146,6 @@ Test(routing, a_replica_that_freezes_while_its_scout_has_no_connection_is_cut_to
     pool_close(pool);
 }
 
-static const char *figures_of(uint16_t port)
-{
-    return strstr(admin("'command':'metrics'"), format("127.0.0.1:%u", port));
-}
-
 Test(routing, a_removed_replica_is_watched_until_its_loans_end_and_leaves_its_successor_room)
 {
     pool_t *pool = stand_ins_open(1);
