@@ -170,6 +170,9 @@ bool gtid_set_encode(const char *set, char *position, size_t size)
 {
     output_t output = {position, size, false};
     put(&output, MYSQL_MARK);
+    /* A shortened UUID may begin with the end mark, so an empty set cannot end at once. */
+    if (!*set)
+        put(&output, '.');
     while (*set) {
         if (!shorten_uuid(&set, &output) || !copy_items(&set, ':', '.', &output))
             return false;
@@ -188,7 +191,7 @@ bool gtid_set_decode(const char *position, char *set, size_t size)
     output_t output = {set, size, false};
     if (!skip(&position, MYSQL_MARK))
         return false;
-    for (bool more = !is_end(position); more;) {
+    for (bool more = !skip(&position, '.'); more;) {
         if (!restore_uuid(&position, &output) || !copy_items(&position, '.', ':', &output))
             return false;
         more = strncmp(position, "..", 2) == 0;

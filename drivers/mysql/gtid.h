@@ -14,7 +14,8 @@ bool gtid_list_encode(const char *list, char *position, size_t size);
 /* Whether a server has all of `position`. `replicated` is its gtid_slave_pos, and `logged` its gtid_binlog_state. */
 bool gtid_list_reached(const char *position, const char *replicated, const char *logged, uint64_t server_id);
 
-/* MySQL's "UUID:1-5:7,UUID:tag:1" becomes "gU.1-5.7..U.tag.1Z", where U is the UUID in 22 characters. */
+/* MySQL's "UUID:1-5:7,UUID:tag:1" becomes "gU.1-5.7..U.tag.1Z", where U is the UUID in 22 characters.
+ * The empty set becomes "g.Z". */
 bool gtid_set_encode(const char *set, char *position, size_t size);
 /* The reverse. What it writes has only letters, digits and _-:, so it may go between quotes. Twice
  * the position's length is always room enough. */

@@ -164,3 +164,20 @@ Test(position, sets_of_many_servers_fit_and_come_back_the_same)
         }
     }
 }
+
+/* Z ends a position, and is also a digit of a shortened UUID. Every digit is tried, throughout the UUID. */
+Test(position, no_position_begins_with_another)
+{
+    char position[POSITION_SIZE], set[2 * POSITION_SIZE];
+    for (int place = 0; place < 30; place += 3)
+        for (unsigned two_digits = 0; two_digits < 4096; two_digits += 65) {
+            const char *hex = format("%.*s%03x%032d", place, "000000000000000000000000000000", two_digits, 0);
+            const char *uuid = format("%.8s-%.4s-%.4s-%.4s-%.12s", hex, hex + 8, hex + 12, hex + 16, hex + 20);
+            cr_assert(gtid_set_encode(format("%s:1-15:tag:7,\n%s:2", uuid, uuid), position, sizeof position));
+            for (size_t kept = strlen(position); kept-- > 0;) {
+                position[kept] = '\0';
+                if (gtid_set_decode(position, set, sizeof set))
+                    cr_assert_fail("%s was taken for \"%s\"", position, set);
+            }
+        }
+}
