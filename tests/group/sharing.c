@@ -41,8 +41,8 @@ Test(sharing, the_wait_for_the_write_turn_does_not_use_up_the_time_of_a_group)
 {
     pool_t *pool = open_small();
     bool shared = false;
-    for (int tries = 0; !shared; tries++) {
-        cr_assert_lt(tries, 50);
+    for (int64_t end = now_ms() + PATIENCE_MS; !shared;) {
+        cr_assert_lt(now_ms(), end, "the members never shared a transaction");
         member_t members[] = {{.id = 0}, {.id = 1, .then = note_if_shared, .arg = &shared}};
         pool_conn_t writer = borrow(pool);
         sql_ok(writer, "DELETE FROM t; BEGIN");
@@ -99,8 +99,8 @@ Test(sharing, a_group_waits_briefly_for_a_thread_that_has_yet_to_return_from_the
     wait_until(in_file("SELECT count(*) FROM t") == SCENE);
 
     bool shared = false;
-    for (int tries = 0; !shared; tries++) {
-        cr_assert_lt(tries, 50);
+    for (int64_t end = now_ms() + PATIENCE_MS; !shared;) {
+        cr_assert_lt(now_ms(), end, "the members never shared a transaction");
         run_in(pool, "DELETE FROM t");
         assert_ok(member_run(&(member_t){.id = 0, .then = write_much}, pool));
         run_in(pool, "DELETE FROM t");

@@ -45,6 +45,13 @@ const char *scene_url(const relay_t *first, const relay_t *second)
 void scene_fill(pool_t *opened, int size)
 {
     pool = opened;
+    scene_await_idle(size);
+}
+
+void scene_await_idle(int size)
+{
+    for (uint64_t idle = 1; idle < (uint64_t)size; idle++)
+        wait_until(stats_of(pool).idle >= idle);
     wait_until(stats_of(pool).idle == (uint64_t)size);
 }
 

@@ -47,6 +47,8 @@ const char *scene_url(const relay_t *first, const relay_t *second);
 #define scene_open(url, size, ...) \
     scene_fill(open_pool(url, "maximum_pool_size", format("%d", size), __VA_ARGS__, NULL), size)
 void scene_fill(pool_t *opened, int size);
+/* Each connection gets the whole patience, so many slow logins do not fail it. */
+void scene_await_idle(int size);
 
 void scene_run(const char *sql);
 int64_t scene_ask(const char *sql);

@@ -8,6 +8,9 @@ INCIDENT_SUITE(timeouts);
 
 #define UPDATE "UPDATE hot SET n = n + 1 WHERE id = 1"
 
+/* Eight logins at once with TLS take seconds under a sanitizer. */
+#define SLOW_LOGINS "login_timeout", "20s"
+
 enum { PILE = 20, FLOOD = 30 };
 
 static pool_conn_t lock_the_row(void)
@@ -34,7 +37,7 @@ static void assert_none_commits(pool_conn_t blocker)
     assert_ok(pool_commit(blocker));
     assert_ok(pool_release(blocker));
     assert_count(scene_ask("SELECT n FROM hot FOR UPDATE"), ==, 0);
-    wait_until(stats_of(pool).idle == PILE);
+    scene_await_idle(PILE);
 }
 
 TestOnBoth(timeouts, one_spare_connection_stops_a_pile_up_on_a_lock)
@@ -42,7 +45,7 @@ TestOnBoth(timeouts, one_spare_connection_stops_a_pile_up_on_a_lock)
     scene_begin(server_database(kind), 40);
     scene_limit_sessions(PILE + 1);
     pool_conn_t blocker = lock_the_row();
-    scene_open(scene_url(scene.relay, NULL), PILE, "query_timeout", "500");
+    scene_open(scene_url(scene.relay, NULL), PILE, "query_timeout", "500", SLOW_LOGINS);
     crowd_t *crowd = pile_up(100);
     assert_count(scene_sessions(UPDATE), <=, crowd_may_still_run(crowd));
     assert_none_commits(blocker);
@@ -55,7 +58,7 @@ TestOnBoth(timeouts, cut_sessions_are_stopped_once_the_server_has_room)
     scene_limit_sessions(PILE + 1);
     pool_conn_t blocker = lock_the_row();
     pool_t *neighbour = open_pool(scene_url(scene.standby, NULL), "maximum_pool_size", "1", NULL);
-    scene_open(scene_url(scene.relay, NULL), PILE, "query_timeout", "500");
+    scene_open(scene_url(scene.relay, NULL), PILE, "query_timeout", "500", SLOW_LOGINS);
     assert_count(crowd_may_still_run(pile_up(0)), ==, PILE);
 
     pool_conn_t conn;
@@ -70,15 +73,16 @@ static void flood(server_kind_t kind, int64_t login_delay_ms, int jobs)
 {
     scene_begin(server_database(kind), 5);
     POOL_AUTO pool_conn_t blocker = lock_the_row();
-    scene_open(scene_url(scene.relay, NULL), FLOOD, "query_timeout", "100");
+    scene_open(scene_url(scene.relay, NULL), FLOOD, "query_timeout", "100", SLOW_LOGINS);
     relay_set_login_delay(scene.relay, login_delay_ms);
     scene_watch();
     crowd_t *crowd = crowd_start(pool, (crowd_plan_t){UPDATE, .threads = FLOOD + 5 - jobs, .jobs = jobs}, 100);
-    wait_until(crowd_failed_in_sql(crowd) >= (login_delay_ms ? 3 * FLOOD / 2 : 6 * FLOOD));
+    for (int failed = 1; failed <= (login_delay_ms ? 3 * FLOOD / 2 : 6 * FLOOD); failed++)
+        wait_until(crowd_failed_in_sql(crowd) >= failed);
     crowd_stop(crowd);
     assert_count(scene_peak(), <=, FLOOD + 2);
     wait_until(scene_sessions(UPDATE) == 0);
-    wait_until(stats_of(pool).idle == FLOOD);
+    scene_await_idle(FLOOD);
 }
 
 TestOnBoth(timeouts, cancels_do_not_flood_the_server)
@@ -112,7 +116,7 @@ Test(timeouts, sessions_of_a_former_account_give_up_their_places)
     scene_run(format("ALTER USER %s ACCOUNT LOCK", scene.user));
     assert_count(crowd_may_still_run(pile_up(0)), ==, PILE);
     assert_ok(pool_set(pool, "username", "app"));
-    wait_until(stats_of(pool).idle == PILE);
+    scene_await_idle(PILE);
     assert_ok(pool_release(blocker));
 }
 
@@ -124,8 +128,10 @@ Test(timeouts, a_rollback_that_was_cut_keeps_its_place)
     pool_conn_t conn = borrow(pool);
     assert_ok(pool_begin(conn));
     assert_ok(pool_script(conn, "INSERT INTO big SELECT seq FROM seq_1_to_100000"));
+    relay_set_delay(scene.relay, PATIENCE_MS);
     assert_ok(pool_release(conn));
     assert_count(stats_of(pool).closed, ==, 1);
+    relay_set_delay(scene.relay, 0);
     wait_until(stats_of(pool).created == 2);
     assert_count(scene_sessions("ROLLBACK"), ==, 0);
 }
@@ -140,7 +146,7 @@ TestOnBoth(timeouts, a_late_cancel_never_hits_another_borrower)
     /* MySQL's GET_LOCK() counts in whole seconds. A reset would take the hit that this test looks for. */
     const char *pause =
         kind == SERVER_MARIADB ? "GET_LOCK(DATABASE(), 0.04 + RAND() / 20)" : "SLEEP(0.04 + RAND() / 20)";
-    scene_open(scene_url(scene.relay, NULL), PILE, "alive_bypass_window", "1h", "session_reset", "never");
+    scene_open(scene_url(scene.relay, NULL), PILE, "alive_bypass_window", "1h", "session_reset", "never", SLOW_LOGINS);
     scene_watch();
     crowd_t *hasty =
         crowd_start(pool, (crowd_plan_t){format("DO %s", pause), .threads = 8, .jobs = 8, .limit_ms = 60}, 60);
@@ -153,5 +159,5 @@ TestOnBoth(timeouts, a_late_cancel_never_hits_another_borrower)
     assert_count(scene_peak(), <=, PILE + 2);
     assert_count(crowd_failed_in_sql(patient), ==, 0);
     assert_count(scene_ask("SELECT COUNT(*) FROM log WHERE n = 0"), ==, crowd_count(patient, POOL_OK));
-    wait_until(stats_of(pool).idle == PILE);
+    scene_await_idle(PILE);
 }

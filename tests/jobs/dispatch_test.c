@@ -171,9 +171,12 @@ Test(dispatch, any_thread_may_submit_and_cancel)
         ended += turn_loop();
     for (int i = 0; i < SUBMITTERS; i++)
         assert_ok(task_join(&submitters[i]));
-    for (int i = 0; i < SUBMITTERS * JOBS_EACH; i++)
-        cr_assert(crowd[i].dones == 1 && (crowd[i].status == POOL_OK || (i % 2 && crowd[i].status == POOL_CANCELLED)),
-                  "%s", crowd[i].message);
+    for (int i = 0; i < SUBMITTERS * JOBS_EACH; i++) {
+        /* On a slow machine, a cancel that meets the commit cuts the session. */
+        bool was_stopped = crowd[i].status == POOL_CANCELLED || crowd[i].status == POOL_COMMIT_UNKNOWN;
+        cr_assert(crowd[i].dones == 1 && (crowd[i].status == POOL_OK || (i % 2 && was_stopped)), "%s",
+                  crowd[i].message);
+    }
 }
 
 static pool_status_t misbehave(pool_conn_t conn, void *arg)

@@ -33,15 +33,15 @@ Test(waiting, the_earlier_of_limit_and_connection_timeout_ends_the_wait)
     open_fake("maximum_pool_size", "1");
     pool_conn_t conn = borrow(pool);
     job_t patient = {0}, limited = {0};
-    submit(&patient, POOL_REQUEST(.limit_ms = 60000));
     int64_t start = now_ms();
+    submit(&patient, POOL_REQUEST(.limit_ms = 60000));
     submit(&limited, POOL_REQUEST(.limit_ms = 40));
     assert_ends(&limited, POOL_TIMEOUT, "no connection after");
     assert_ended_at(now_ms() - start, 40);
     cr_assert_eq(patient.dones, 0);
     assert_ok(pool_set(pool, "connection_timeout", "80"));
     assert_ends(&patient, POOL_TIMEOUT, "no connection after");
-    assert_ended_at(now_ms() - start, 79);
+    assert_ended_at(now_ms() - start, 80);
     cr_assert(stats_of(pool).timeouts == 2 && patient.runs + limited.runs == 0);
     assert_ok(pool_release(conn));
 }

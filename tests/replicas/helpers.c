@@ -96,7 +96,8 @@ const char *admin(const char *request)
 
 const char *figures_of(uint16_t port)
 {
-    return strstr(admin("'command':'metrics'"), format("127.0.0.1:%u", port));
+    const char *start = strstr(admin("'command':'metrics'"), format("127.0.0.1:%u\"", port));
+    return start ? format("%.*s", (int)strcspn(start, "}"), start) : NULL;
 }
 
 bool has_event(const char *part)

@@ -36,7 +36,7 @@ void load_stop(load_t *load);
 
 /* The reply to an admin request, in which single quotes stand for double ones. The pool must be named "shop". */
 const char *admin(const char *request);
-/* The reply to `metrics`, from the replica on that port on. */
+/* What `metrics` says of the replica on that port. */
 const char *figures_of(uint16_t port);
 bool has_event(const char *part);
 

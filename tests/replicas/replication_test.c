@@ -35,11 +35,14 @@ static int64_t stop_and_start_first(const cluster_t *cluster, pool_t *pool)
     cluster_run(cluster, FIRST, "STOP REPLICA");
     cluster_write(cluster, PRIMARY);
     int64_t written_at = now_ms();
-    wait_until(reads_served(pool, cluster->ports[FIRST], 10) == 0 && has_event("replica_lagging"));
+    const char *shown;
+    wait_until(strstr(shown = figures_of(cluster->ports[FIRST]), "\"state\":\"lagging\""));
     int64_t took = now_ms() - written_at;
-    const char *shown = figures_of(cluster->ports[FIRST]);
-    assert_contains(shown, "\"state\":\"lagging\"");
+    cr_assert(reads_served(pool, cluster->ports[FIRST], 10) == 0 && has_event("replica_lagging"));
     cr_assert_geq(strtod(strstr(shown, "\"lag_ms\":") + strlen("\"lag_ms\":"), NULL), MAX_LAG_MS, "%s", shown);
+    const char *findings = admin("'command':'diagnose'");
+    assert_contains(findings, "\"replica_lagging\"");
+    assert_contains(findings, format(":%u gets no reads: its lag is above max_replica_lag", cluster->ports[FIRST]));
     wait_until(reads_served(pool, cluster->ports[SECOND], 10) == 10);
     cluster_run(cluster, FIRST, "START REPLICA");
     wait_until(read_port(pool, NULL) == cluster->ports[FIRST]);

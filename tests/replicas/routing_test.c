@@ -71,6 +71,9 @@ Test(routing, a_pool_opens_with_its_replicas_down_and_uses_them_once_they_are_up
 Test(routing, without_gtids_the_pool_says_so_and_uses_the_primary)
 {
     pool_t *pool = stand_ins_open(1);
+    /* With no time to wait, it has none for a ping either. */
+    assert_ok(pool_set(pool, "alive_bypass_window", "1h"));
+    wait_until(stats_of(pool).idle == 2);
     char *position;
     assert_ok(pool_position(pool, 0, &position));
     cr_assert_str_not_empty(position);
@@ -88,7 +91,7 @@ Test(routing, without_fallback_a_read_waits_for_a_replica_until_its_deadline)
     pool_t *pool = stand_ins_open(1);
     assert_ok(pool_set(pool, "replica_fallback", "false"));
     stand_in_kill(0);
-    wait_until(has_event("replica_down"));
+    wait_until(strstr(figures_of(ports[0]), "\"state\":\"down\"") && has_event("replica_down"));
     pool_conn_t conn;
     assert_fails(pool_acquire_with(pool, REPLICA_READ(.limit_ms = 50), &conn), POOL_TIMEOUT,
                  "replica_fallback is false");

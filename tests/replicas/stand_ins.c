@@ -28,10 +28,11 @@ const char *stand_ins_url(int count)
     return format("mysql://127.0.0.1:%u%s", ports[0], count > 1 ? format(",127.0.0.1:%u", ports[1]) : "");
 }
 
+/* A fifth of validation_timeout is how long a check may take before a replica is down. */
 pool_config_t *stand_ins_config(int count)
 {
     return make_config("url", primary_url, "pool_name", "shop", "maximum_pool_size", "2", "replica_url",
-                       stand_ins_url(count), "max_replica_lag", "0", NULL);
+                       stand_ins_url(count), "max_replica_lag", "0", "validation_timeout", "15s", NULL);
 }
 
 pool_t *stand_ins_open_with(pool_config_t *config, int count)

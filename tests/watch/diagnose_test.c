@@ -118,6 +118,26 @@ Test(diagnose, unreachable_while_a_ping_is_unanswered)
     relay_stop(relay);
 }
 
+Test(diagnose, unreachable_while_cut_sessions_keep_every_place)
+{
+    const char *url = server_database(SERVER_MARIADB);
+    relay_t *relay = relay_start(url_port(url));
+    pool_t *pool =
+        open_pool(url_with_port(url, relay_port(relay)), "maximum_pool_size", "1", "login_timeout", "10m", NULL);
+    pool_conn_t conn = borrow(pool);
+    relay_set_mode(relay, RELAY_SILENT);
+    assert_ok(pool_set(pool, "query_timeout", "100"));
+    assert_status(pool_exec(conn, "DO 1", POOL_NO_ARGS), POOL_TIMEOUT);
+    assert_ok(pool_release(conn));
+    wait_until(has_found("unreachable"));
+    assert_worst("unreachable", "has yet to end those sessions");
+    relay_set_mode(relay, RELAY_PASS);
+    assert_ok(pool_release(borrow(pool)));
+    cr_assert(!has_found("unreachable"));
+    pool_close(pool);
+    relay_stop(relay);
+}
+
 Test(diagnose, a_suspension_is_named_and_not_taken_for_a_small_pool)
 {
     pool_t *pool = shop("shop");
@@ -195,7 +215,8 @@ static void sleep_on_server(pool_conn_t conn)
 Test(diagnose, slow_sql_comes_before_the_small_pool_that_it_causes)
 {
     start_crowd(keep(open_pool(server_database(SERVER_MARIADB), "maximum_pool_size", "2", NULL)), 4, sleep_on_server);
-    wait_until(has_found("too_small"));
+    /* The waits must outweigh the logins, or the finding goes with the last waiter. */
+    wait_until(stats_of(crowd.pool).acquired >= 20 && has_found("too_small"));
     stop_crowd();
     assert_worst("slow_sql", "SELECT SLEEP(?)");
     assert_contains(text_of(find(list_of("diagnose"), "kind", "too_small"), "advice"), "slow SQL first");

@@ -69,6 +69,7 @@ int64_t read_all(pool_conn_t conn, const char *sql)
     return count;
 }
 
+/* The deadline is set before the statement is timed, so a busy machine may record far less than `ms`. */
 void run_for(pool_conn_t conn, int64_t ms)
 {
     assert_ok(pool_set_query_timeout(conn, ms));

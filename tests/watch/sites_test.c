@@ -12,7 +12,7 @@ Test(sites, time_is_split_into_sql_and_the_rest)
         assert_ok(i ? pool_release(conn) : pool_discard(conn));
     }
     pool_conn_t conn = borrow_at(pool, "worker");
-    run_for(conn, 50);
+    run_for(conn, 500);
     assert_ok(pool_release(conn));
     const cJSON *idler = site("idler"), *worker = site("worker");
     cr_assert(number_of(idler, "loans") == 2 && number_of(idler, "sql_ms") == 0, "%s", printed(idler));

@@ -138,9 +138,9 @@ Test(statements, the_programs_time_between_rows_is_not_the_statements)
 Test(statements, the_time_of_a_late_row_is_the_statements)
 {
     pool_conn_t conn = borrow(shop("shop"));
-    assert_ok(pool_set_query_timeout(conn, 100));
     pool_rows_t rows;
     assert_ok(pool_query(conn, NUMBERS(1e15) "SELECT i FROM n WHERE i <= 100", POOL_NO_ARGS, &rows));
+    assert_ok(pool_set_query_timeout(conn, 500));
     while (pool_rows_next(rows))
         continue;
     assert_status(pool_rows_close(rows), POOL_TIMEOUT);
@@ -189,11 +189,11 @@ Test(statements, slow_ones_reach_the_log_and_the_events_without_literals)
     const char *path = write_file("log", "");
     pool_set_log(log_to_file, fopen(path, "we"));
     assert_ok(pool_set(pool, "slow_statement_threshold", "10ms"));
-    run_for(conn, 20);
+    run_for(conn, 500);
     assert_ok(pool_set(pool, "statistics", "false"));
-    assert_ok(pool_set_query_timeout(conn, 100));
     pool_rows_t rows;
     assert_ok(pool_query(conn, NUMBERS(1e15) "SELECT 'secret' FROM n WHERE i = 1", POOL_NO_ARGS, &rows));
+    assert_ok(pool_set_query_timeout(conn, 500));
     cr_assert(pool_rows_next(rows) && !pool_rows_next(rows));
     assert_ok(pool_release(conn));
 
