@@ -2,6 +2,8 @@
 #include "disk.h"
 #include "member.h"
 
+#include <stdio.h>
+
 TestSuite(durability, .timeout = 120, .fini = jobs_stop);
 
 enum { CALLERS = 12, ROUNDS = 25, LOG_HEADER = 32 };

@@ -8,7 +8,7 @@ INCIDENT_SUITE(timeouts);
 
 #define UPDATE "UPDATE hot SET n = n + 1 WHERE id = 1"
 
-/* Eight logins at once with TLS take seconds under a sanitizer. */
+/* Eight logins at once with TLS take seconds on a busy machine. */
 #define SLOW_LOGINS "login_timeout", "20s"
 
 enum { PILE = 20, FLOOD = 30 };
