@@ -235,7 +235,10 @@ static void flood_or_read(void *pool)
 
 static int64_t largest_log_of_a_flood(void)
 {
-    log_end = log_traffic = flooded = arrivals = 0;
+    log_end = 0;
+    log_traffic = 0;
+    flooded = 0;
+    arrivals = 0;
     pool_t *pool = open_durable("&wal_limit=1M");
     run_together(FLOOD_CALLERS + 1, flood_or_read, pool);
     cr_assert_eq(ask(pool, "SELECT count(*) FROM t WHERE id >= 0"), flooded);
