@@ -59,6 +59,6 @@ pool_status_t run_punctually(pool_t *pool, pool_transaction_fn *fn, void *arg, u
 void report_lateness(void)
 {
     printf("deadlines: %" PRId64 " borrows timed, %" PRId64 " timed out; the latest was %" PRId64 " ms late; %" PRId64
-           " passed %d ms while the machine stalled\n",
-           borrows, timeouts, latest, excused, ALLOWED_MS);
+           " passed %d ms while the machine stalled, as it did for %" PRId64 "%% of the time\n",
+           borrows, timeouts, latest, excused, ALLOWED_MS, stalls_percent());
 }

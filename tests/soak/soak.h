@@ -32,6 +32,8 @@ void stalls_start(void);
 void stalls_stop(void);
 /* For how many of these milliseconds some processor kept a thread waiting. */
 int64_t stalls_between(int64_t from_ms, int64_t to_ms);
+/* The share of the time since stalls_start(). */
+int64_t stalls_percent(void);
 
 /* Holds every borrow to its deadline. */
 bank_runner_fn run_punctually;
