@@ -103,6 +103,8 @@ static int on_authorize(void *arg, int action, const char *first, const char *se
     session->attached |= action == SQLITE_ATTACH;
     if (session->has_quotes && (action == SQLITE_READ || action == SQLITE_UPDATE) && second)
         names_add(&session->quoted_columns, name_hash(second));
+    if (session->rebuild.lists_sources && action == SQLITE_READ)
+        names_add(&session->rebuild.copied_tables, name_hash(first));
     /* Not only when it runs, since many pragmas act when they are prepared. */
     if (effects & EFFECT_DIRTIES)
         session->state |= POOL_SESSION_DIRTY;
@@ -216,6 +218,5 @@ unsigned effects_of(const pool_session_t *session, sqlite3_stmt *handle)
     if (!(effects & (EFFECT_WRITES | EFFECT_CONTROLS)) && sqlite3_column_count(handle) == 0)
         effects |= EFFECT_FLEETING;
     /* rebuild.c must see these each time. */
-    return effects & (EFFECT_CREATES_TABLE | EFFECT_ALTERS_TABLE | EFFECT_DROPS_TABLE) ? effects | EFFECT_FLEETING
-                                                                                       : effects;
+    return effects & EFFECT_CHANGES_SCHEMA ? effects | EFFECT_FLEETING : effects;
 }

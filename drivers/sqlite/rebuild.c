@@ -27,6 +27,31 @@ static void note_rename(rebuild_t *rebuild, sqlite3_stmt *alter)
         names_add(&rebuild->copied_tables, name_hash_of_token(token_after(to)));
 }
 
+/* Preparing the statement once more has the authorizer name what it reads, through any view or join.
+ * But SQLite does not ask before it copies a whole table as it is, so the text is searched too. */
+static void note_sources(pool_session_t *session, const char *sql)
+{
+    rebuild_t *rebuild = &session->rebuild;
+    bool has_source = false;
+    for (token_t token = token_at(sql); token.kind != TOKEN_END; token = token_after(token)) {
+        if (!token_is(token, "FROM"))
+            continue;
+        token_t source = token_after(token);
+        while (token_is_symbol(source, '('))
+            source = token_after(source);
+        names_add(&rebuild->copied_tables, name_hash_of_token(token_table_name(source, NULL)));
+        has_source = true;
+    }
+    if (!has_source)
+        return;
+    sqlite3_stmt *again = NULL;
+    rebuild->lists_sources = true;
+    if (sqlite3_prepare_v2(session->db, sql, -1, &again, NULL) == SQLITE_OK)
+        names_add(&rebuild->noted_copies, name_hash(sql));
+    rebuild->lists_sources = false;
+    sqlite3_finalize(again);
+}
+
 void rebuild_note(pool_session_t *session, sqlite3_stmt *handle, unsigned effects)
 {
     rebuild_t *rebuild = &session->rebuild;
@@ -34,12 +59,11 @@ void rebuild_note(pool_session_t *session, sqlite3_stmt *handle, unsigned effect
         rebuild->created_table = true;
     if (effects & EFFECT_ALTERS_TABLE)
         note_rename(rebuild, handle);
-    if (!rebuild->created_table || !(effects & (EFFECT_MAY_COPY | EFFECT_CREATES_TABLE)))
-        return;
-    for (token_t token = token_at(sqlite3_sql(handle)); token.kind != TOKEN_END; token = token_after(token)) {
-        if (token_is(token, "FROM") || token_is(token, "JOIN"))
-            names_add(&rebuild->copied_tables, name_hash_of_token(token_table_name(token_after(token), NULL)));
-    }
+    if (effects & EFFECT_CHANGES_SCHEMA)
+        names_clear(&rebuild->noted_copies);
+    if (rebuild->created_table && (effects & (EFFECT_MAY_COPY | EFFECT_CREATES_TABLE)) &&
+        !names_have(&rebuild->noted_copies, name_hash(sqlite3_sql(handle))))
+        note_sources(session, sqlite3_sql(handle));
 }
 
 static token_t dropped_table(sqlite3_stmt *drop, token_t *schema)

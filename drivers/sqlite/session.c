@@ -30,8 +30,10 @@ void session_drop_statements(pool_session_t *session)
 
 void session_forget_transaction(pool_session_t *session)
 {
-    if (session->rebuild.created_table)
+    if (session->rebuild.created_table) {
         names_clear(&session->rebuild.copied_tables);
+        names_clear(&session->rebuild.noted_copies);
+    }
     session->rebuild = (rebuild_t){0};
     session->savepoints.count = 0;
 }

@@ -26,6 +26,10 @@ Test(rebuild, inside_a_transaction_its_drop_is_refused)
         COPY "ALTER TABLE t RENAME TO old; ALTER TABLE new_t RENAME TO t; DROP TABLE old",
         COPY "alter table main.[T] rename to 'a b'; ALTER TABLE \"a b\" RENAME TO c; DROP TABLE c",
         "CREATE TEMP TABLE kept AS SELECT * FROM \"t\"; DROP TABLE `T`",
+        "CREATE TABLE n AS SELECT t.* FROM (SELECT 1), t; DROP TABLE t",
+        "CREATE TABLE n (id INTEGER PRIMARY KEY, v); INSERT INTO n SELECT * FROM ((t)); DROP TABLE t",
+        "CREATE TABLE n AS SELECT 1 FROM (SELECT 1) JOIN t; DROP TABLE t",
+        "CREATE VIEW w AS SELECT * FROM t; CREATE TABLE n (id, v); INSERT INTO n SELECT * FROM w; DROP TABLE t",
         "ALTER TABLE t RENAME TO old; CREATE TABLE t (id, v); INSERT INTO t SELECT * FROM old; DROP TABLE old"};
     for (size_t a = 0; a < sizeof actions / sizeof *actions; a++) {
         pool_t *pool = pool_with_child(actions[a]);
@@ -53,6 +57,27 @@ Test(rebuild, a_second_try_with_cached_statements_is_refused_too)
     pool_close(pool);
 }
 
+Test(rebuild, a_cached_copy_through_a_view_counts_for_what_the_view_now_shows)
+{
+    const char *steps[] = {"BEGIN",
+                           "CREATE TABLE n (id, v)",
+                           "CREATE VIEW w AS SELECT 1, 2",
+                           "INSERT INTO n SELECT * FROM w",
+                           "DROP VIEW w",
+                           "CREATE VIEW w AS SELECT * FROM t",
+                           "INSERT INTO n SELECT * FROM w"};
+    pool_t *pool = pool_with_child("CASCADE");
+    pool_conn_t conn = borrow(pool);
+    for (int round = 0; round < 2; round++) {
+        for (size_t i = 0; i < sizeof steps / sizeof *steps; i++)
+            assert_ok(pool_exec(conn, steps[i], POOL_NO_ARGS));
+        assert_fails(pool_exec(conn, "DROP TABLE t", POOL_NO_ARGS), POOL_SQL, "rows of the child");
+        assert_ok(pool_rollback(conn));
+    }
+    assert_ok(pool_release(conn));
+    pool_close(pool);
+}
+
 Test(rebuild, the_way_that_the_manual_shows_works)
 {
     pool_t *pool = pool_with_child("CASCADE");
@@ -68,7 +93,9 @@ Test(rebuild, other_drops_go_ahead)
     pool_t *pool = pool_with_child("CASCADE");
     assert_ok(pool_transact(pool, run_script, COPY));
     assert_ok(pool_transact(pool, run_script, "PRAGMA foreign_keys = off; DROP TABLE new_t"));
-    assert_ok(pool_transact(pool, run_script, "CREATE TABLE other (v); DROP TABLE t"));
+    assert_ok(pool_transact(pool, run_script,
+                            "CREATE TABLE other (v); INSERT INTO other SELECT 1 FROM (SELECT 2 AS t) ORDER BY 1, t;"
+                            "SELECT v FROM t; DROP TABLE t"));
     cr_assert_eq(ask(pool, CHILDREN), 0);
     pool_close(pool);
 
