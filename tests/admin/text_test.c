@@ -79,12 +79,13 @@ Test(text, numbers_are_exact)
 
 Test(text, times_agree_with_the_c_library)
 {
-    for (time_t second = 0; second < 4200000000; second += 86400 * 29 + 3671) {
+    const int64_t last = sizeof(time_t) > 4 ? 4200000000 : INT32_MAX;
+    for (int64_t second = 0; second < last; second += 86400 * 29 + 3671) {
         bool incomplete = false;
         json_out_t list = {cJSON_CreateArray(), &incomplete};
         put_time(list, NULL, second * 1000000000 + 7999999);
         char expected[40];
-        strftime(expected, sizeof expected, "[\"%FT%T.007Z\"]", gmtime(&second));
+        strftime(expected, sizeof expected, "[\"%FT%T.007Z\"]", gmtime(&(time_t){(time_t)second}));
         assert_made(json_print(list.node), expected);
         json_free(list.node);
     }

@@ -8,10 +8,11 @@ TestSuite(fallback, .timeout = 120);
 static void assert_arguments_survive(pool_conn_t conn)
 {
     static const char text[] = "it's \\' \0 ?; -- \xf0\x9f\x90\x9f", blob[] = "\xff\0'\\";
+    const double long_fraction = 0.30000000000000004;
     pool_rows_t rows;
     assert_ok(pool_query(conn, "SELECT '?', ?, ?, 1-?, ?, ? /* ? */, ? FROM t LIMIT ?",
                          POOL_ARGS(pool_text_n(text, sizeof text), pool_blob(blob, sizeof blob), pool_int(-5),
-                                   pool_real(0.1 + 0.2), pool_null(), pool_text(""), pool_int(1)),
+                                   pool_real(long_fraction), pool_null(), pool_text(""), pool_int(1)),
                          &rows));
     cr_assert(pool_rows_next(rows));
     size_t size;
@@ -20,7 +21,7 @@ static void assert_arguments_survive(pool_conn_t conn)
     cr_assert_eq(pool_rows_type(rows, 2), POOL_BLOB);
     cr_assert_arr_eq(pool_rows_blob(rows, 2, &size), blob, sizeof blob);
     cr_assert_eq(pool_rows_int(rows, 3), 6);
-    cr_assert_eq(pool_rows_real(rows, 4), 0.1 + 0.2);
+    cr_assert_eq(pool_rows_real(rows, 4), long_fraction);
     cr_assert_eq(pool_rows_type(rows, 5), POOL_NULL);
     cr_assert_str_eq(pool_rows_text(rows, 6), "");
     cr_assert_not(pool_rows_next(rows));

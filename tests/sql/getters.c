@@ -34,12 +34,14 @@ ON_EACH_TARGET(lossless_conversions_succeed)
 
 ON_EACH_TARGET(fractions_convert_to_and_from_text)
 {
+    /* As doubles, since a 32-bit x86 computes and compares constants with more digits. */
+    const double long_fraction = 0.30000000000000004, price = 19.99;
     pool_rows_t rows =
-        one_row(conn, "SELECT ?, ?, ?", POOL_ARGS(pool_real(0.1), pool_real(0.1 + 0.2), pool_text("19.99")));
+        one_row(conn, "SELECT ?, ?, ?", POOL_ARGS(pool_real(0.1), pool_real(long_fraction), pool_text("19.99")));
     const char *first = pool_rows_text(rows, 0), *second = pool_rows_text(rows, 1);
     cr_assert_str_eq(first, "0.1");
     cr_assert_str_eq(second, "0.30000000000000004");
-    cr_assert_eq(pool_rows_real(rows, 2), 19.99);
+    cr_assert_eq(pool_rows_real(rows, 2), price);
     assert_ok(pool_rows_close(rows));
 }
 

@@ -42,6 +42,22 @@ Test(moved, no_kind_of_commit_goes_to_a_deleted_file)
     pool_close(pool);
 }
 
+/* On a 32-bit system, stat() fails on such a file unless the build asks for large files. */
+Test(moved, a_file_past_4_gib_takes_commits_until_it_is_replaced)
+{
+    sqlite3_close(outsider("CREATE TABLE other (v)"));
+    const int64_t size = INT64_C(5) << 30;
+    cr_assert_eq(truncate(file_path(), size), 0);
+    pool_t *pool = pool_with_table(file_url(""), 1);
+    pool_conn_t conn = borrow(pool);
+    sql_ok(conn, INSERT);
+    cr_assert_eq(size_of(file_path()), size);
+    replace_with_seven_rows();
+    assert_fails(pool_exec(conn, INSERT, POOL_NO_ARGS), POOL_READ_ONLY, "deleted or replaced");
+    assert_ok(pool_release(conn));
+    pool_close(pool);
+}
+
 Test(moved, a_pool_is_never_on_two_files_and_follows_when_it_can)
 {
     pool_t *pool = pool_with_table(file_url("&journal_mode=delete"), 2);
