@@ -103,8 +103,8 @@ static int on_authorize(void *arg, int action, const char *first, const char *se
     session->attached |= action == SQLITE_ATTACH;
     if (session->has_quotes && (action == SQLITE_READ || action == SQLITE_UPDATE) && second)
         names_add(&session->quoted_columns, name_hash(second));
-    if (session->rebuild.lists_sources && action == SQLITE_READ)
-        names_add(&session->rebuild.copied_tables, name_hash(first));
+    if (session->rebuild.direct_reads && action == SQLITE_READ)
+        names_add(trigger ? &session->rebuild.copied_tables : session->rebuild.direct_reads, name_hash(first));
     /* Not only when it runs, since many pragmas act when they are prepared. */
     if (effects & EFFECT_DIRTIES)
         session->state |= POOL_SESSION_DIRTY;

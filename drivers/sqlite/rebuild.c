@@ -45,11 +45,18 @@ static void note_sources(pool_session_t *session, const char *sql)
     if (!has_source)
         return;
     sqlite3_stmt *again = NULL;
-    rebuild->lists_sources = true;
+    names_t direct_reads = {0};
+    rebuild->direct_reads = &direct_reads;
     if (sqlite3_prepare_v2(session->db, sql, -1, &again, NULL) == SQLITE_OK)
         names_add(&rebuild->noted_copies, name_hash(sql));
-    rebuild->lists_sources = false;
+    rebuild->direct_reads = NULL;
     sqlite3_finalize(again);
+    /* A table that the text does not name is read only to check a foreign key. */
+    for (token_t token = token_at(sql); token.kind != TOKEN_END; token = token_after(token)) {
+        if (names_have(&direct_reads, name_hash_of_token(token)))
+            names_add(&rebuild->copied_tables, name_hash_of_token(token));
+    }
+    names_clear(&direct_reads);
 }
 
 void rebuild_note(pool_session_t *session, sqlite3_stmt *handle, unsigned effects)
@@ -90,8 +97,8 @@ static pool_status_t check_child(pool_session_t *session, sqlite3_stmt *key, poo
     if (code == SQLITE_ROW)
         status = FAIL_STATEMENT(session, error, POOL_SQL, "HY000", SQLITE_ERROR,
                                 "dropping %s would delete or change rows of %s, through its foreign key's ON DELETE "
-                                "action, and PRAGMA foreign_keys = off has no effect inside a transaction; "
-                                "run it before the transaction begins, as pool-sqlite(7) shows",
+                                "action; to keep them, run PRAGMA foreign_keys = off before the transaction begins, "
+                                "as pool-sqlite(7) shows; otherwise drop the table in a transaction of its own",
                                 text_of(key, COLUMN_PARENT), text_of(key, COLUMN_CHILD));
     else if (code != SQLITE_DONE)
         status = error_from_code(session, code, error);

@@ -22,7 +22,8 @@ enum { WATCHED_LIMITS = SQLITE_LIMIT_WORKER_THREADS + 1 };
 typedef struct {
     bool keys_off_was_ignored;
     bool created_table;
-    bool lists_sources; /* the authorizer is to add each table that is read to `copied_tables` */
+    names_t *direct_reads; /* while set, the authorizer lists the tables that are read: those of views and
+                            * triggers in `copied_tables`, and the others here */
     names_t copied_tables;
     names_t noted_copies; /* the SQL whose sources have been listed since the schema last changed */
 } rebuild_t;

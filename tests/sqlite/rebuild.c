@@ -30,6 +30,8 @@ Test(rebuild, inside_a_transaction_its_drop_is_refused)
         "CREATE TABLE n (id INTEGER PRIMARY KEY, v); INSERT INTO n SELECT * FROM ((t)); DROP TABLE t",
         "CREATE TABLE n AS SELECT 1 FROM (SELECT 1) JOIN t; DROP TABLE t",
         "CREATE VIEW w AS SELECT * FROM t; CREATE TABLE n (id, v); INSERT INTO n SELECT * FROM w; DROP TABLE t",
+        "CREATE VIEW x AS SELECT 1 + id FROM (SELECT 1), (SELECT * FROM t); CREATE TABLE n AS SELECT * FROM x; DROP "
+        "TABLE t",
         "ALTER TABLE t RENAME TO old; CREATE TABLE t (id, v); INSERT INTO t SELECT * FROM old; DROP TABLE old"};
     for (size_t a = 0; a < sizeof actions / sizeof *actions; a++) {
         pool_t *pool = pool_with_child(actions[a]);
@@ -85,6 +87,27 @@ Test(rebuild, the_way_that_the_manual_shows_works)
     cr_assert_eq(ask(pool, CHILDREN), 1);
     cr_assert_eq(ask(pool, "SELECT count(w) FROM t"), 1);
     cr_assert_eq(ask(pool, "PRAGMA foreign_keys"), 1);
+    pool_close(pool);
+}
+
+Test(rebuild, checking_a_foreign_key_does_not_copy_its_parent)
+{
+    pool_t *pool = pool_with_child("CASCADE");
+    assert_ok(pool_transact(pool, run_script,
+                            "CREATE TABLE n (parent REFERENCES t ON DELETE CASCADE, w);"
+                            "INSERT INTO n SELECT parent, 0 FROM \"the child\"; DROP TABLE \"the child\";"
+                            "ALTER TABLE n RENAME TO \"the child\"; DROP TABLE t"));
+    cr_assert_eq(ask(pool, CHILDREN), 0);
+    pool_close(pool);
+}
+
+Test(rebuild, a_drop_that_is_meant_works_as_the_refusal_says)
+{
+    pool_t *pool = pool_with_child("CASCADE");
+    assert_fails(pool_transact(pool, run_script, COPY "DROP TABLE t"), POOL_SQL, "in a transaction of its own");
+    assert_ok(pool_transact(pool, run_script, COPY));
+    assert_ok(pool_transact(pool, run_script, "DROP TABLE t"));
+    cr_assert_eq(ask(pool, CHILDREN), 0);
     pool_close(pool);
 }
 
