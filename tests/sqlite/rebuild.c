@@ -43,20 +43,26 @@ Test(rebuild, inside_a_transaction_its_drop_is_refused)
     }
 }
 
-Test(rebuild, a_second_try_with_cached_statements_is_refused_too)
+/* The second round finds its statements in the cache. */
+static void assert_drop_is_refused_twice(const char *const *steps, size_t count, const char *drop)
 {
-    const char *steps[] = {"BEGIN", "CREATE TABLE n (id INTEGER PRIMARY KEY, v)", "INSERT INTO n SELECT * FROM t",
-                           "ALTER TABLE t RENAME TO old", "ALTER TABLE n RENAME TO t"};
     pool_t *pool = pool_with_child("CASCADE");
     pool_conn_t conn = borrow(pool);
     for (int round = 0; round < 2; round++) {
-        for (size_t i = 0; i < sizeof steps / sizeof *steps; i++)
+        for (size_t i = 0; i < count; i++)
             assert_ok(pool_exec(conn, steps[i], POOL_NO_ARGS));
-        assert_fails(pool_exec(conn, "DROP TABLE old", POOL_NO_ARGS), POOL_SQL, "rows of the child");
+        assert_fails(pool_exec(conn, drop, POOL_NO_ARGS), POOL_SQL, "rows of the child");
         assert_ok(pool_rollback(conn));
     }
     assert_ok(pool_release(conn));
     pool_close(pool);
+}
+
+Test(rebuild, a_second_try_with_cached_statements_is_refused_too)
+{
+    const char *steps[] = {"BEGIN", "CREATE TABLE n (id INTEGER PRIMARY KEY, v)", "INSERT INTO n SELECT * FROM t",
+                           "ALTER TABLE t RENAME TO old", "ALTER TABLE n RENAME TO t"};
+    assert_drop_is_refused_twice(steps, sizeof steps / sizeof *steps, "DROP TABLE old");
 }
 
 Test(rebuild, a_cached_copy_through_a_view_counts_for_what_the_view_now_shows)
@@ -68,16 +74,7 @@ Test(rebuild, a_cached_copy_through_a_view_counts_for_what_the_view_now_shows)
                            "DROP VIEW w",
                            "CREATE VIEW w AS SELECT * FROM t",
                            "INSERT INTO n SELECT * FROM w"};
-    pool_t *pool = pool_with_child("CASCADE");
-    pool_conn_t conn = borrow(pool);
-    for (int round = 0; round < 2; round++) {
-        for (size_t i = 0; i < sizeof steps / sizeof *steps; i++)
-            assert_ok(pool_exec(conn, steps[i], POOL_NO_ARGS));
-        assert_fails(pool_exec(conn, "DROP TABLE t", POOL_NO_ARGS), POOL_SQL, "rows of the child");
-        assert_ok(pool_rollback(conn));
-    }
-    assert_ok(pool_release(conn));
-    pool_close(pool);
+    assert_drop_is_refused_twice(steps, sizeof steps / sizeof *steps, "DROP TABLE t");
 }
 
 Test(rebuild, the_way_that_the_manual_shows_works)
