@@ -23,7 +23,7 @@ static void note_rename(rebuild_t *rebuild, sqlite3_stmt *alter)
     token_t table = token_table_name(token_after(token_after(token_starting_statement(sqlite3_sql(alter)))), NULL);
     token_t action = token_after(table), to = token_after(action);
     if (token_is(action, "RENAME") && token_is(to, "TO") &&
-        names_have(&rebuild->copied_tables, name_hash_of_token(table)))
+        names_may_have(&rebuild->copied_tables, name_hash_of_token(table)))
         names_add(&rebuild->copied_tables, name_hash_of_token(token_after(to)));
 }
 
@@ -53,7 +53,7 @@ static void note_sources(pool_session_t *session, const char *sql)
     sqlite3_finalize(again);
     /* A table that the text does not name is read only to check a foreign key. */
     for (token_t token = token_at(sql); token.kind != TOKEN_END; token = token_after(token)) {
-        if (names_have(&direct_reads, name_hash_of_token(token)))
+        if (names_may_have(&direct_reads, name_hash_of_token(token)))
             names_add(&rebuild->copied_tables, name_hash_of_token(token));
     }
     names_clear(&direct_reads);
@@ -112,7 +112,8 @@ pool_status_t rebuild_check_drop(pool_session_t *session, sqlite3_stmt *drop, po
     uint64_t table = name_hash_of_token(dropped_table(drop, &schema));
     int keys_are_on = 0;
     sqlite3_db_config(session->db, SQLITE_DBCONFIG_ENABLE_FKEY, -1, &keys_are_on);
-    if (!keys_are_on || !(session->rebuild.keys_off_was_ignored || names_have(&session->rebuild.copied_tables, table)))
+    const rebuild_t *rebuild = &session->rebuild;
+    if (!keys_are_on || !(rebuild->keys_off_was_ignored || names_may_have(&rebuild->copied_tables, table)))
         return POOL_OK;
 
     sqlite3_stmt *key = NULL;

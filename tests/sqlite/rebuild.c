@@ -77,6 +77,24 @@ Test(rebuild, a_cached_copy_through_a_view_counts_for_what_the_view_now_shows)
     assert_drop_is_refused_twice(steps, sizeof steps / sizeof *steps, "DROP TABLE t");
 }
 
+Test(rebuild, a_copy_still_counts_after_thousands_of_others)
+{
+    pool_t *pool = pool_with_child("CASCADE");
+    pool_conn_t conn = borrow(pool);
+    assert_ok(pool_begin(conn));
+    assert_ok(pool_exec(conn, "CREATE TABLE n AS SELECT * FROM t", POOL_NO_ARGS));
+    for (int i = 0; i < 2000; i++) {
+        const char *copy = format("WITH s%d AS (SELECT 1, 2) INSERT INTO n SELECT * FROM s%d", i, i);
+        assert_ok(pool_exec(conn, copy, POOL_NO_ARGS));
+    }
+    assert_fails(pool_exec(conn, "DROP TABLE t", POOL_NO_ARGS), POOL_SQL, "rows of the child");
+    assert_ok(pool_rollback(conn));
+    assert_ok(pool_release(conn));
+    assert_ok(pool_transact(pool, run_script, "CREATE TABLE n (v); DROP TABLE t"));
+    cr_assert_eq(ask(pool, CHILDREN), 0);
+    pool_close(pool);
+}
+
 Test(rebuild, the_way_that_the_manual_shows_works)
 {
     pool_t *pool = pool_with_child("CASCADE");
